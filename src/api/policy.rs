@@ -44,6 +44,7 @@ impl Spec {
                 (None, Some(true)) => Goal::OnePerPartition,
                 (None, _) => Goal::MaxDelay(max_delay),
             },
+            on_time_percent: Policy::DEFAULT_ON_TIME_PERCENT,
             min_replicas: self.min_replicas,
             max_replicas: self.max_replicas,
             spare_replicas: self.spare_replicas,
@@ -56,6 +57,7 @@ impl Spec {
                 scale_down_delay: optional("spec.behavior.scaleDownDelay", &behavior.scale_down_delay)?,
                 idle_timeout: optional("spec.behavior.idleTimeout", &behavior.idle_timeout)?
                     .unwrap_or(Behavior::DEFAULT_IDLE_TIMEOUT),
+                wake: scaling::Wake::default(),
                 max_step_up: behavior.max_step_up,
                 max_step_down: behavior.max_step_down,
             },

@@ -7,7 +7,8 @@ pub fn remedy(reason: Reason) -> Option<&'static str> {
     use Reason::*;
     Some(match reason {
         OnTarget | Learning | DelayPredicted | SpareCapacity | LagPerReplica | OnePerPartition | Asleep
-        | Waking | KeepingCommits | ScaleDownDelay | Settling => return None,
+        | Waking | KeepingCommits | ScaleDownDelay | Settling | TryingMore | TryingFewer | RiseExpected
+        | JobRunning | Schedule => return None,
 
         SleepUnsafe => {
             "If the consumers use `auto.offset.reset=earliest`, set `offsetReset: earliest`. Otherwise the \
@@ -19,6 +20,10 @@ pub fn remedy(reason: Reason) -> Option<&'static str> {
             "If messages are late, use an assignor that spreads all topics together (`cooperative-sticky`, \
              `roundrobin` or `uniform`), run fewer consumers in each pod, or add partitions."
         }
+        Reserve => {
+            "To save pods, lower `goal.onTimePercent`, raise `goal.maxDelay`, or make pods start sooner."
+        }
+        SharedGroup => "Stop the workload that is no longer needed, or add partitions.",
         MaxReplicas => "If messages are late, raise `maxReplicas` or remove it.",
         MinReplicas => "To save pods, lower `minReplicas`.",
         StepLimit => "To get there sooner, raise or remove `behavior.maxStepUp` and `behavior.maxStepDown`.",
@@ -56,6 +61,14 @@ pub fn remedy(reason: Reason) -> Option<&'static str> {
         TopicNotFound => "Create the topic, or correct `topics` or `topicPattern`.",
         PartialData => "If it lasts, look for a broker that is down or a partition without a leader.",
         TooManyPartitions => "Narrow `topics` or `topicPattern`, or split the group.",
+        LimitExceeded => "Bring what the message names within the limit that it gives.",
+        ReaderFailed => {
+            "If it lasts, check that `kafka.bootstrapServers` are Kafka brokers, and any proxy before them."
+        }
+        PlainTextRefused => "Add `kafka.tls`, and use `https` for a token URL.",
+        ConnectionUnusable => {
+            "Create the connection, or have an administrator allow this namespace to use it."
+        }
         SecretUnusable => {
             "Create the Secret in the scaler's namespace with the key that the message names, or set `key` \
              to one that it has."
@@ -88,6 +101,13 @@ pub fn remedy(reason: Reason) -> Option<&'static str> {
         }
         PodsNotStarting => "Run `kubectl describe` on a pod that is not ready, and mend what it shows.",
         GoalUnreachable => "Raise `goal.maxDelay` or `minReplicas`, or make pods start sooner.",
+        StandingDelay => {
+            "If the consumers hold records or commits on purpose, raise `goal.maxDelay` above that wait."
+        }
+        LingeringMembers => {
+            "Lower the consumers' `session.timeout.ms`, or have them leave the group as they stop."
+        }
+        GracePeriodTooShort => "Raise the pods' `terminationGracePeriodSeconds` above the longest job.",
         RetentionRisk => "Raise the topic's retention until the group has caught up.",
         RetentionLoss => {
             "Records were deleted before they were read. Produce them again if they matter, and raise the \

@@ -34,6 +34,7 @@ fn member(info: &GroupMemberInfo) -> Option<DescribedMember> {
         host: info.client_host().to_owned(),
         instance_id: None,
         assigned: holds.len() as u32,
+        ..Member::default()
     };
     Some(DescribedMember { member, holds, will_hold: Vec::new() })
 }

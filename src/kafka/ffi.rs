@@ -269,6 +269,7 @@ unsafe fn member(raw: *const rd_kafka_MemberDescription_t) -> DescribedMember {
             instance_id: Some(text(rd_kafka_MemberDescription_group_instance_id(raw)))
                 .filter(|id| !id.is_empty()),
             assigned: holds.len() as u32,
+            ..Member::default()
         };
         DescribedMember {
             member,

@@ -34,6 +34,14 @@ impl History {
         }
     }
 
+    /// The decision's count was written to the target.
+    pub fn wrote(&mut self, _replicas: super::Replicas, _now: Time) {}
+
+    /// Whether the group at this index has no record of its traffic yet, and would use its [`super::Past`].
+    pub fn lacks_past(&self, _group: usize) -> bool {
+        true
+    }
+
     pub fn memory(&self) -> Memory {
         Memory { groups: self.groups.iter().map(Group::memory).collect(), ..self.sleep.memory() }
     }
@@ -87,6 +95,22 @@ pub fn decide(
         why: chosen.why,
         scale: in_charge && chosen.replicas != current,
         demand,
+        fault: inactive.clone().filter(|why| {
+            use Reason::{Learning, ManualAssignment, NoCommits, Settling, StoppedByUser, Suspended};
+            !matches!(
+                why.reason,
+                Suspended | StoppedByUser | ManualAssignment | NoCommits | Learning | Settling
+            )
+        }),
+        timeliness: super::Timeliness {
+            on_time: figures.delay.map(|delay| delay <= policy.goal.max_delay()),
+            ..Default::default()
+        },
+        outlook: super::Outlook::default(),
+        urgent: forbidden.is_none()
+            && (current == 0
+                || (policy.min_replicas == 0
+                    && figures.arrival_rate.map_or(figures.lag == Some(0), |rate| rate < 0.01))),
         inactive,
         limit,
         cap,

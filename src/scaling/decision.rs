@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Problem, Reason, Replicas};
+use super::{Problem, Reason, Replicas, Time};
 
 /// One reason and one sentence with its numbers, the same wherever it is shown.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -47,6 +47,8 @@ pub struct Decision {
     pub demand: Option<Proposal>,
     /// Why demand is not being followed.
     pub inactive: Option<Why>,
+    /// The part of `inactive` that is something broken, rather than a choice or a wait.
+    pub fault: Option<Why>,
     /// The limit that keeps `replicas` from the demand.
     pub limit: Option<Why>,
     /// The most pods that the groups can keep busy, when known.
@@ -54,6 +56,40 @@ pub struct Decision {
     /// What is wrong with the consumers, the gravest first.
     pub diagnoses: Vec<Why>,
     pub figures: Figures,
+    pub timeliness: Timeliness,
+    pub outlook: Outlook,
+    /// A record must be noticed at once, since the target sleeps or soon may.
+    pub urgent: bool,
+}
+
+/// Whether records have waited past the goal, whatever the reason.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Timeliness {
+    /// `None` while that cannot be told.
+    pub on_time: Option<bool>,
+    pub message: String,
+    /// The messages that were handled in time, or turned late, since the decision before.
+    pub messages: u64,
+    /// Those of them that turned late. Each is counted once, without waiting for it to be handled.
+    pub late_messages: u64,
+}
+
+/// What the group's past says of the time ahead.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Outlook {
+    pub rise: Option<Rise>,
+    /// The pods that are kept for rises that come at random, with what they cost.
+    pub reserve: Option<Proposal>,
+}
+
+/// The next rise in traffic that recurs on a clock.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Rise {
+    pub at: Time,
+    /// Messages a second at its height.
+    pub rate: f64,
+    pub period: Duration,
+    pub message: String,
 }
 
 /// The live numbers behind a decision, over all of a scaler's groups. Unknown is `None`.
@@ -71,6 +107,8 @@ pub struct Figures {
     pub consumption_rate: Option<f64>,
     /// Messages that one pod can handle each second.
     pub pod_capacity: Option<f64>,
+    /// Messages a second that the group's past leads the scaler to expect now.
+    pub expected_rate: Option<f64>,
 }
 
 impl Figures {
@@ -87,6 +125,7 @@ impl Figures {
             delay: self.delay.max(other.delay),
             arrival_rate: sum(self.arrival_rate, other.arrival_rate),
             consumption_rate: sum(self.consumption_rate, other.consumption_rate),
+            expected_rate: sum(self.expected_rate, other.expected_rate),
             pod_capacity: self.pod_capacity.or(other.pod_capacity),
         }
     }

@@ -35,7 +35,7 @@ mod tests {
     use super::*;
 
     fn partition(start: Offset, commit: Commit, end: Offset) -> Partition {
-        Partition { log_start: Some(start), log_end: Some(end), commit, owner: None }
+        Partition { log_start: Some(start), log_end: Some(end), commit, ..Partition::default() }
     }
 
     #[test]

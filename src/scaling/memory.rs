@@ -15,6 +15,18 @@ pub struct Memory {
     pub groups: Vec<GroupMemory>,
 }
 
+impl Memory {
+    /// Without the measurements, which drift and can wait for the next refresh of the status.
+    pub fn facts(&self) -> Self {
+        let facts = |group: &GroupMemory| GroupMemory {
+            learned: Learned::default(),
+            commits_renewed: None,
+            ..group.clone()
+        };
+        Self { groups: self.groups.iter().map(facts).collect(), ..*self }
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct GroupMemory {
     pub group: String,

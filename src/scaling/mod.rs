@@ -27,13 +27,13 @@ mod units;
 pub use assignor::Assignor;
 pub use cap::useful_members;
 pub use decide::{History, decide};
-pub use decision::{Decision, Figures, Proposal, Why};
+pub use decision::{Decision, Figures, Outlook, Proposal, Rise, Timeliness, Why};
 pub use lag::lag;
 pub use memory::{GroupMemory, Learned, Memory, SleepMark, TopicMemory};
 pub use observation::{
-    Commit, GroupState, Member, Membership, Observation, Partition, Problem, Protocol, Reading, Topic,
+    Commit, GroupState, Member, Membership, Observation, Partition, Past, Problem, Protocol, Reading, Topic,
 };
-pub use policy::{Behavior, Fallback, Goal, Mode, OffsetReset, Policy};
+pub use policy::{Behavior, Fallback, Goal, Mode, OffsetReset, Policy, Wake};
 pub use reason::Reason;
-pub use target::Target;
+pub use target::{Sharer, Target};
 pub use units::{Offset, Replicas, Span, Time, count, grouped, rate};

@@ -2,13 +2,15 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::{Offset, Time};
 
 /// The latest attempt to read a group.
 pub type Reading = Result<Arc<Observation>, Problem>;
 
 /// One group and its topics. Commits and members are always read before the log ends beside them.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Observation {
     pub group: String,
     /// When the log ends were read.
@@ -20,10 +22,20 @@ pub struct Observation {
     /// The topics that count for this group, sorted by name.
     pub topics: Vec<Topic>,
     /// Why the picture is incomplete, such as a topic that is missing from `topics`.
+    /// What could be read is still there.
     pub problem: Option<Problem>,
+    /// Where the log ends stood before the group was watched, once that has been read from timestamps.
+    pub past: Option<Arc<Past>>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+/// A group's traffic before it was watched, read from its records' timestamps.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Past {
+    /// Moments, oldest first and not evenly spaced, each with the sum of the log ends then. No sum falls.
+    pub log_ends: Vec<(Time, Offset)>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Topic {
     pub name: String,
     /// Indexed by partition number.
@@ -31,17 +43,21 @@ pub struct Topic {
 }
 
 /// An offset that the brokers did not give is `None`, never zero.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Partition {
     pub log_start: Option<Offset>,
-    /// The last stable offset: the high watermark, or the start of the oldest open transaction.
+    /// The high watermark.
     pub log_end: Option<Offset>,
+    /// The last stable offset, while an open transaction holds it below the log end.
+    pub stable_end: Option<Offset>,
     pub commit: Commit,
+    /// The record at the commit had been written by then. Given only for a record older than the watch.
+    pub waiting_since: Option<Time>,
     /// The index in [`Membership::members`] of the member that holds this partition.
     pub owner: Option<u32>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Commit {
     /// The brokers did not answer.
     #[default]
@@ -60,7 +76,7 @@ impl Commit {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Membership {
     pub state: GroupState,
     pub protocol: Protocol,
@@ -70,7 +86,7 @@ pub struct Membership {
     pub members: Vec<Member>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum GroupState {
     Stable,
     Rebalancing,
@@ -81,7 +97,7 @@ pub enum GroupState {
     NotFound,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Protocol {
     #[default]
     Classic,
@@ -89,7 +105,7 @@ pub enum Protocol {
     Consumer,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Member {
     pub id: String,
     pub client_id: String,
@@ -98,10 +114,14 @@ pub struct Member {
     pub instance_id: Option<String>,
     /// How many partitions it holds, in any topic. Zero means that it is idle.
     pub assigned: u32,
+    /// The topics that it subscribes to, sorted. Brokers show them for classic groups only.
+    pub subscription: Option<Vec<String>>,
+    /// Its active tasks, if it is a member of a Kafka Streams group.
+    pub tasks: Option<u32>,
 }
 
 /// Why a group could not be read, or not whole. The message names the cause and holds no secret.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Problem {
     pub reason: super::Reason,
     pub message: String,

@@ -2,11 +2,13 @@
 
 use std::time::Duration;
 
-use super::Replicas;
+use super::{Proposal, Reason, Replicas, Time};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Policy {
     pub goal: Goal,
+    /// The share of messages that the reserve is sized to keep on time.
+    pub on_time_percent: f64,
     pub min_replicas: Replicas,
     pub max_replicas: Option<Replicas>,
     pub spare_replicas: Replicas,
@@ -16,6 +18,15 @@ pub struct Policy {
     pub behavior: Behavior,
     pub fallback: Option<Fallback>,
     pub mode: Mode,
+}
+
+impl Policy {
+    pub const DEFAULT_ON_TIME_PERCENT: f64 = 99.0;
+
+    /// The fewest replicas at `now`. The group may sleep while this is 0 for `awake = false`.
+    pub fn floor(&self, _now: Time, _awake: bool) -> Proposal {
+        Proposal::new(self.min_replicas, Reason::MinReplicas, format!("minReplicas is {}", self.min_replicas))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -50,8 +61,17 @@ pub struct Behavior {
     /// [`Self::DEFAULT_SCALE_DOWN_DELAY`].
     pub scale_down_delay: Option<Duration>,
     pub idle_timeout: Duration,
+    pub wake: Wake,
     pub max_step_up: Option<Replicas>,
     pub max_step_down: Option<Replicas>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Wake {
+    #[default]
+    Immediately,
+    /// Sleep on until the oldest record would otherwise be late.
+    WhenDue,
 }
 
 impl Behavior {
@@ -83,6 +103,7 @@ impl Default for Behavior {
         Self {
             scale_down_delay: None,
             idle_timeout: Self::DEFAULT_IDLE_TIMEOUT,
+            wake: Wake::default(),
             max_step_up: None,
             max_step_down: None,
         }
@@ -93,6 +114,7 @@ impl Default for Policy {
     fn default() -> Self {
         Self {
             goal: Goal::MaxDelay(Goal::DEFAULT_MAX_DELAY),
+            on_time_percent: Self::DEFAULT_ON_TIME_PERCENT,
             min_replicas: 1,
             max_replicas: None,
             spare_replicas: 0,

@@ -2,9 +2,11 @@
 
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
+
 macro_rules! reasons {
     ($($(#[$doc:meta])* $name:ident,)*) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
         pub enum Reason {
             $($(#[$doc])* $name,)*
         }
@@ -31,6 +33,14 @@ reasons! {
     DelayPredicted,
     /// Fewer pods would meet the goal.
     SpareCapacity,
+    /// Messages are late and a pod's speed is not known, so more pods are tried.
+    TryingMore,
+    /// A pod may be faster than it has shown, so fewer are tried.
+    TryingFewer,
+    /// Pods start ahead of a rise in traffic that has come at this time before.
+    RiseExpected,
+    /// Pods stay for rises in traffic that come at random.
+    Reserve,
     LagPerReplica,
     OnePerPartition,
 
@@ -46,10 +56,16 @@ reasons! {
     PartitionCap,
     /// The assignor or the members in each pod leave fewer useful pods than partitions.
     GroupCap,
+    /// Another workload runs members of the same group, so the two divide the cap.
+    SharedGroup,
     MaxReplicas,
     MinReplicas,
+    /// One of `schedules` raises the floor.
+    Schedule,
     StepLimit,
     ScaleDownDelay,
+    /// A step down now would cut a job short.
+    JobRunning,
     /// The last rescale has not taken effect yet.
     Settling,
     Fallback,
@@ -75,6 +91,14 @@ reasons! {
     /// Some offsets are missing or stale.
     PartialData,
     TooManyPartitions,
+    /// The scaler, or its cluster, is past one of the operator's limits of size.
+    LimitExceeded,
+    /// The process that reads this cluster ended, and is being started again.
+    ReaderFailed,
+    /// The connection would send a secret unencrypted, and the spec does not ask for that.
+    PlainTextRefused,
+    /// The connection that `connectionRef` names is missing, or this scaler may not use it.
+    ConnectionUnusable,
     SecretUnusable,
     InvalidSpec,
     TargetNotFound,
@@ -90,6 +114,12 @@ reasons! {
     PodsNotStarting,
     /// Pods take too long to start for `maxDelay` to hold through a rise in traffic.
     GoalUnreachable,
+    /// Messages wait although the members have time for them.
+    StandingDelay,
+    /// Members stay in the group after their pods have gone, and their partitions wait.
+    LingeringMembers,
+    /// Jobs take longer than a pod is given to stop.
+    GracePeriodTooShort,
     RetentionRisk,
     RetentionLoss,
     /// Another tool keeps putting `replicas` back.

@@ -1,5 +1,7 @@
 //! What Kubernetes shows of the workload that runs the consumers.
 
+use std::time::Duration;
+
 use super::Replicas;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -11,12 +13,34 @@ pub struct Target {
     pub ready: Replicas,
     /// Pods of an older template remain.
     pub rolling: bool,
-    /// Changes when the pod template does, and with it perhaps the speed of a pod.
+    /// A hash of the workload's UID, which changes when it is made anew.
+    pub uid: u64,
+    /// A hash of the whole pod template. After any change the pods may read other topics.
+    pub template: u64,
+    /// The same without the stamp of a restart, so it changes only when the speed of a pod may.
     pub revision: u64,
+    /// How long a pod is given to stop.
+    pub grace_period: Option<Duration>,
+    /// The field manager that set `replicas`, unless the operator did.
+    pub set_by: Option<String>,
+    /// The targets of other scalers of the same main group.
+    pub sharers: Vec<Sharer>,
     /// Why pods are not ready, when that is known: `Unschedulable: ...`, `CrashLoopBackOff`.
     pub not_ready_cause: Option<String>,
     /// Another autoscaler of this target, such as `HorizontalPodAutoscaler billing`.
     pub rival: Option<String>,
+}
+
+/// Another workload that runs members of the same group.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Sharer {
+    /// Such as `Deployment orders-green`.
+    pub name: String,
+    pub replicas: Replicas,
+    /// The most that its scaler may raise it to: `maxReplicas`, or `replicas` when it scales nothing.
+    pub most: Option<Replicas>,
+    /// Its scaler is older, so it gets the pod that an even split leaves over.
+    pub is_older: bool,
 }
 
 impl Target {

@@ -4,6 +4,8 @@ use std::fmt;
 use std::ops::{Add, Sub};
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 /// A number of pods.
 pub type Replicas = u32;
 
@@ -13,7 +15,7 @@ pub type Offset = u64;
 /// A moment on the caller's clock, which never runs backwards.
 ///
 /// The operator counts from the Unix epoch, so that a moment can outlive it in the status.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Time(pub Duration);
 
 impl Time {

@@ -40,6 +40,8 @@ pub struct Point {
     pub at: Duration,
     /// The mean of the messages produced each second.
     pub arrival_rate: f64,
+    /// The mean of what cgscaler expected them to be, while it knew of a rise that recurs.
+    pub expected_rate: Option<f64>,
     /// The most in the stretch.
     pub replicas: Replicas,
     /// The longest that a message had been waiting in the stretch.

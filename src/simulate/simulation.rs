@@ -232,7 +232,13 @@ impl<'a> Simulation<'a> {
         let (now, replicas, delay) = (self.group.now, self.replicas(), self.delay());
         if now.is_multiple_of(stride) {
             let arrival_rate = self.trace.rate(now.into(), self.length().min(now + stride).into());
-            self.series.push(Point { at: self.group.time().0, arrival_rate, replicas, delay });
+            self.series.push(Point {
+                at: self.group.time().0,
+                arrival_rate,
+                expected_rate: None,
+                replicas,
+                delay,
+            });
         } else if let Some(point) = self.series.last_mut() {
             point.replicas = point.replicas.max(replicas);
             point.delay = point.delay.max(delay);

@@ -18,7 +18,8 @@ impl Trace {
         Self::of(name, steps.iter().map(|&(secs, rate)| (f64::from(secs), rate)))
     }
 
-    pub(super) fn of(name: &str, steps: impl IntoIterator<Item = (f64, f64)>) -> Self {
+    /// The same, with lengths that need not be whole seconds.
+    pub fn of(name: &str, steps: impl IntoIterator<Item = (f64, f64)>) -> Self {
         let (mut edges, mut totals) = (vec![0.0], vec![0.0]);
         let (mut edge, mut total) = (0.0, 0.0);
         for (secs, rate) in steps.into_iter().filter(|(secs, _)| *secs > 0.0) {

@@ -51,7 +51,7 @@ impl Group {
             log_start: Some(0),
             log_end: Some(log_end),
             commit: Commit::At(commit),
-            owner: None,
+            ..Partition::default()
         };
         let mut partitions: Vec<_> = self.offsets().map(partition).collect();
         let mut members = Vec::with_capacity(self.members.len());
@@ -62,8 +62,8 @@ impl Group {
                 id: format!("consumer-{:016x}", member.id),
                 client_id: "consumer".into(),
                 host: format!("pod-{}", member.pod),
-                instance_id: None,
                 assigned: held.len() as u32,
+                ..Member::default()
             });
         }
         let assignor = match self.workload.assignor {
@@ -84,7 +84,7 @@ impl Group {
                 members,
             }),
             topics: vec![Topic { name: "events".into(), partitions }],
-            problem: None,
+            ..Observation::default()
         }
     }
 }

@@ -28,8 +28,12 @@ fn markers_stop_counting_once_a_live_owner_has_left_them_alone() {
 #[test]
 fn retention_is_reported_as_it_nears_unread_records_and_after_it_took_some() {
     let mut world = World::new(lag_per_replica(10), &[2], "range", 1);
-    *world.partition(1) =
-        Partition { log_start: Some(0), log_end: Some(10_000), commit: Commit::At(1500), owner: None };
+    *world.partition(1) = Partition {
+        log_start: Some(0),
+        log_end: Some(10_000),
+        commit: Commit::At(1500),
+        ..Partition::default()
+    };
     assert_eq!(diagnosis(&world.tick(), Reason::RetentionRisk), None);
 
     world.partition(1).log_start = Some(1000);

@@ -33,7 +33,7 @@ pub fn one_per_partition() -> Policy {
 }
 
 pub fn caught_up() -> Partition {
-    Partition { log_start: Some(0), log_end: Some(100), commit: Commit::At(100), owner: None }
+    Partition { log_start: Some(0), log_end: Some(100), commit: Commit::At(100), ..Partition::default() }
 }
 
 impl World {

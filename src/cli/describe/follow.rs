@@ -97,8 +97,12 @@ mod tests {
     use crate::scaling::{Commit, Partition, Time, Topic};
 
     fn seen(secs: u64, commit: u64, end: u64) -> Observation {
-        let partition =
-            Partition { log_start: Some(0), log_end: Some(end), commit: Commit::At(commit), owner: None };
+        let partition = Partition {
+            log_start: Some(0),
+            log_end: Some(end),
+            commit: Commit::At(commit),
+            ..Partition::default()
+        };
         let topics = vec![Topic { name: "orders".into(), partitions: vec![partition] }];
         Observation { at: Time::from_secs(secs), topics, ..Observation::default() }
     }

@@ -104,7 +104,7 @@ impl GroupReader {
             .clone()
             .filter(|known| known.state != GroupState::NotFound || !committed());
         let problem = topic_problem.or(commit_problem).or(offset_problem).or(member_problem);
-        Ok(Observation { group: self.group.clone(), at, commits_at, membership, topics, problem })
+        Ok(Observation { group: self.group.clone(), at, commits_at, membership, topics, problem, past: None })
     }
 
     /// Reads only partitions and log ends. If they are as in `known`, says as of when.
