@@ -6,6 +6,7 @@ pub mod clock;
 pub mod controller;
 pub mod kafka;
 mod lock;
+pub mod matching;
 mod pattern;
 pub mod scaling;
 pub mod simulate;
