@@ -6,6 +6,7 @@ use kube::KubeSchema;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
+use std::ops::Not;
 
 #[derive(KubeSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -14,7 +15,12 @@ use std::collections::BTreeMap;
         .message("AWS_MSK_IAM works only over TLS: add `tls: {}`")
 )]
 pub struct Kafka {
+    /// A connection that holds the brokers and the credentials, in place of every other field here.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub connection_ref: Option<ConnectionRef>,
+
     /// Brokers to connect to first, each as `host:port`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(min = 1, max = 64), inner(length(max = 260)))]
     #[x_kube(
         validation = Rule::new(r"self.all(server, server.matches('^([A-Za-z0-9._-]+|\\[[0-9A-Fa-f:.]+\\]):[0-9]{1,5}$'))")
@@ -29,9 +35,37 @@ pub struct Kafka {
     /// Authenticate with SASL.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sasl: Option<Sasl>,
+
+    /// Allow a password or a token to travel unencrypted: PLAIN or OAUTHBEARER without `tls`, or an `http`
+    /// token URL.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub allow_plain_text: bool,
+
+    /// Drop the spaces around each value that is read from a Secret, as KEDA does. Line ends are always
+    /// dropped.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub trim_spaces: bool,
 }
 
-/// One value of a Secret in the scaler's namespace.
+#[derive(JsonSchema, Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ConnectionRef {
+    /// A `KafkaConnection` is in the scaler's namespace. A `ClusterKafkaConnection` must name that namespace.
+    #[serde(default)]
+    pub kind: ConnectionKind,
+
+    /// The connection's name.
+    #[schemars(length(max = 253), pattern(r"^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$"))]
+    pub name: String,
+}
+
+#[derive(JsonSchema, Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ConnectionKind {
+    #[default]
+    KafkaConnection,
+    ClusterKafkaConnection,
+}
+
+/// One value of a Secret.
 #[derive(JsonSchema, Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SecretKey {
     /// The Secret's name.
@@ -57,6 +91,10 @@ pub struct Tls {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ca: Option<SecretKey>,
 
+    /// Trust the public roots as well as `ca`, as KEDA does.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub public_roots: bool,
+
     /// The PEM client certificate, for mutual TLS. The usual key is `tls.crt`, else `user.crt`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub certificate: Option<SecretKey>,
@@ -73,14 +111,16 @@ pub struct Tls {
 #[derive(KubeSchema, Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[x_kube(
-    validation = Rule::new("self.mechanism in ['OAUTHBEARER', 'AWS_MSK_IAM'] || (has(self.password) && has(self.username) != has(self.usernameFrom))")
+    validation = Rule::new("self.mechanism in ['OAUTHBEARER', 'AWS_MSK_IAM', 'GSSAPI'] || (has(self.password) && has(self.username) != has(self.usernameFrom))")
         .message("PLAIN and SCRAM need password, and one of username and usernameFrom"),
-    validation = Rule::new("!(self.mechanism in ['OAUTHBEARER', 'AWS_MSK_IAM']) || !(has(self.password) || has(self.username) || has(self.usernameFrom))")
+    validation = Rule::new("!(self.mechanism in ['OAUTHBEARER', 'AWS_MSK_IAM', 'GSSAPI']) || !(has(self.password) || has(self.username) || has(self.usernameFrom))")
         .message("only PLAIN and SCRAM use a username and password: remove them, or change mechanism"),
     validation = Rule::new("has(self.oauth) == (self.mechanism == 'OAUTHBEARER')")
         .message("set oauth when mechanism is OAUTHBEARER, and only then"),
     validation = Rule::new("has(self.aws) == (self.mechanism == 'AWS_MSK_IAM')")
-        .message("set aws, with its region, when mechanism is AWS_MSK_IAM, and only then")
+        .message("set aws, with its region, when mechanism is AWS_MSK_IAM, and only then"),
+    validation = Rule::new("has(self.kerberos) == (self.mechanism == 'GSSAPI')")
+        .message("set kerberos when mechanism is GSSAPI, and only then")
 )]
 pub struct Sasl {
     /// The SASL mechanism.
@@ -106,6 +146,10 @@ pub struct Sasl {
     /// The region and identity, for AWS_MSK_IAM.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub aws: Option<Aws>,
+
+    /// The principal and its keytab, for GSSAPI.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kerberos: Option<Kerberos>,
 }
 
 #[derive(JsonSchema, Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -120,6 +164,8 @@ pub enum Mechanism {
     OAuthBearer,
     #[serde(rename = "AWS_MSK_IAM")]
     AwsMskIam,
+    #[serde(rename = "GSSAPI")]
+    Gssapi,
 }
 
 #[derive(KubeSchema, Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -186,4 +232,34 @@ pub struct Aws {
     /// The session token of temporary keys. The usual key is `sessionToken`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub session_token: Option<SecretKey>,
+}
+
+#[derive(JsonSchema, Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Kerberos {
+    /// Who to log in as, with the realm: `cgscaler@EXAMPLE.COM`.
+    #[schemars(length(max = 255), pattern(r"^[A-Za-z0-9_][A-Za-z0-9._/$-]*@[A-Za-z0-9][A-Za-z0-9._-]*$"))]
+    pub principal: String,
+
+    /// The principal's keytab. The usual key is `keytab`.
+    pub keytab: SecretKey,
+
+    /// The brokers' service name.
+    #[serde(default = "Kerberos::default_service_name")]
+    #[schemars(length(max = 64), pattern(r"^[A-Za-z0-9_][A-Za-z0-9._-]*$"))]
+    pub service_name: String,
+
+    /// The realm's KDCs, each as `host` or `host:port`. By default they are looked up in DNS.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(
+        length(max = 16),
+        inner(length(max = 260), pattern(r"^[A-Za-z0-9][A-Za-z0-9._-]*(:[0-9]{1,5})?$"))
+    )]
+    pub kdcs: Vec<String>,
+}
+
+impl Kerberos {
+    pub fn default_service_name() -> String {
+        "kafka".into()
+    }
 }

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use super::{Interval, Mode, OffsetReset, Spec};
+use super::{Interval, Kafka, Mechanism, Mode, OffsetReset, Spec, Wake};
 use crate::pattern::compile;
-use crate::scaling::{self, Behavior, Fallback, Goal, Policy};
+use crate::scaling::{self, Behavior, Fallback, Goal, Policy, Schedule};
 
 /// What the schema cannot check, or did not because the spec never met an API server.
 #[derive(Debug, thiserror::Error, PartialEq, Eq)]
@@ -38,14 +38,22 @@ impl Spec {
                 replicas: fallback.replicas,
             })
         });
+        let schedules = self.schedules.iter().enumerate().map(|(index, it)| {
+            Schedule::new(&it.start, &it.end, &it.time_zone, it.min_replicas).map_err(|problem| SpecError {
+                field: "spec.schedules",
+                problem: format!("in schedule {}, {problem}", index + 1),
+            })
+        });
         Ok(Policy {
             goal: match (goal.lag_per_replica, goal.one_per_partition) {
                 (Some(lag), _) => Goal::LagPerReplica(lag.max(1)),
                 (None, Some(true)) => Goal::OnePerPartition,
                 (None, _) => Goal::MaxDelay(max_delay),
             },
-            on_time_percent: Policy::DEFAULT_ON_TIME_PERCENT,
+            on_time_percent: goal.on_time_percent.unwrap_or(Policy::DEFAULT_ON_TIME_PERCENT),
             min_replicas: self.min_replicas,
+            min_awake_replicas: self.min_awake_replicas.unwrap_or(0),
+            schedules: schedules.collect::<Result<_, _>>()?,
             max_replicas: self.max_replicas,
             spare_replicas: self.spare_replicas,
             consumers_per_pod: self.consumers_per_pod.map(|members| members.max(1)),
@@ -57,7 +65,10 @@ impl Spec {
                 scale_down_delay: optional("spec.behavior.scaleDownDelay", &behavior.scale_down_delay)?,
                 idle_timeout: optional("spec.behavior.idleTimeout", &behavior.idle_timeout)?
                     .unwrap_or(Behavior::DEFAULT_IDLE_TIMEOUT),
-                wake: scaling::Wake::default(),
+                wake: match behavior.wake.unwrap_or_default() {
+                    Wake::Immediately => scaling::Wake::Immediately,
+                    Wake::WhenDue => scaling::Wake::WhenDue,
+                },
                 max_step_up: behavior.max_step_up,
                 max_step_down: behavior.max_step_down,
             },
@@ -68,6 +79,27 @@ impl Spec {
                 Mode::Suspend => scaling::Mode::Suspend,
             },
         })
+    }
+}
+
+impl Kafka {
+    /// Refuses to send a password or a token unencrypted, unless `allowPlainText` asks for that.
+    ///
+    /// This is no rule of the CRD's, since before Kubernetes 1.33 a stored scaler that broke one could not have
+    /// its status written. SCRAM and Kerberos send no secret, and the CRD ties AWS_MSK_IAM to TLS.
+    pub fn check_encryption(&self) -> Result<(), SpecError> {
+        let Some(sasl) = self.sasl.as_ref().filter(|_| !self.allow_plain_text) else { return Ok(()) };
+        let is_http = sasl.oauth.as_ref().is_some_and(|oauth| !oauth.token_url.starts_with("https://"));
+        let (secret, remedy) = match sasl.mechanism {
+            _ if is_http => ("client secret", "use an https tokenUrl"),
+            Mechanism::Plain if self.tls.is_none() => ("password", "add `tls: {}` beside sasl"),
+            Mechanism::OAuthBearer if self.tls.is_none() => ("token", "add `tls: {}` beside sasl"),
+            _ => return Ok(()),
+        };
+        let problem = format!(
+            "the {secret} would travel unencrypted: {remedy}, or add `allowPlainText: true` beside sasl to accept that"
+        );
+        Err(SpecError { field: "spec.kafka.sasl", problem })
     }
 }
 

@@ -18,12 +18,30 @@ A duration is written in whole hours, minutes and seconds: `30s`, `5m`, `1h30m`.
 usual one.
 ";
 
+const CONNECTIONS: &str = "
+# KafkaConnection and ClusterKafkaConnection
+
+The `spec` of each has the fields of a scaler's [`spec.kafka`](#speckafka), except `connectionRef`. The status \
+has one condition, `Ready`, which says whether the operator can log in. A ClusterKafkaConnection has these \
+fields too.
+";
+
 pub fn reference() -> String {
     let mut page = INTRODUCTION.to_owned();
     let schema = crd::schema();
     for part in ["spec", "status"] {
         section(&mut page, &schema["properties"][part], part);
     }
+    page += CONNECTIONS;
+    let [.., cluster_wide] = crd::crds().map(|crd| crd::schema_of(&crd));
+    let mut spec = cluster_wide["properties"]["spec"].clone();
+    let common = &schema["properties"]["spec"]["properties"]["kafka"]["properties"];
+    spec["properties"]
+        .as_object_mut()
+        .into_iter()
+        .for_each(|fields| fields.retain(|name, _| common[name].is_null()));
+    spec["x-kubernetes-validations"].take();
+    section(&mut page, &spec, "spec");
     page
 }
 

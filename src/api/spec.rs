@@ -15,6 +15,11 @@ use super::{Interval, Kafka, Status};
     shortname = "cgs",
     namespaced,
     status = "Status",
+    scale(
+        spec_replicas_path = ".spec.minReplicas",
+        status_replicas_path = ".status.currentReplicas",
+        label_selector_path = ".status.selector"
+    ),
     derive = "PartialEq",
     doc = "Keeps a Kafka consumer group up with its topics, on the fewest pods and with none idle.",
     printcolumn = r#"{"name":"Target","type":"string","jsonPath":".spec.scaleTargetRef.name"}"#,
@@ -22,19 +27,29 @@ use super::{Interval, Kafka, Status};
     printcolumn = r#"{"name":"Partitions","type":"integer","jsonPath":".status.partitions"}"#,
     printcolumn = r#"{"name":"Cap","type":"integer","jsonPath":".status.cap"}"#,
     printcolumn = r#"{"name":"Lag","type":"integer","jsonPath":".status.lag"}"#,
+    printcolumn = r#"{"name":"Delay","type":"string","jsonPath":".status.delay"}"#,
     printcolumn = r#"{"name":"Replicas","type":"integer","jsonPath":".status.currentReplicas"}"#,
     printcolumn = r#"{"name":"Desired","type":"integer","jsonPath":".status.desiredReplicas"}"#,
     printcolumn = r#"{"name":"Ready","type":"string","jsonPath":".status.conditions[?(@.type==\"Ready\")].status"}"#,
     printcolumn = r#"{"name":"Reason","type":"string","jsonPath":".status.reason"}"#,
+    printcolumn = r#"{"name":"On-Time","type":"string","jsonPath":".status.conditions[?(@.type==\"OnTime\")].status","priority":1}"#,
     printcolumn = r#"{"name":"Mode","type":"string","jsonPath":".spec.mode","priority":1}"#,
     printcolumn = r#"{"name":"Message","type":"string","jsonPath":".status.message","priority":1}"#,
     printcolumn = r#"{"name":"Age","type":"date","jsonPath":".metadata.creationTimestamp"}"#
 )]
 #[serde(rename_all = "camelCase")]
 #[x_kube(
-    validation = Rule::new("!has(self.maxReplicas) || self.minReplicas <= self.maxReplicas")
+    // An HPA may ask for any floor through `/scale`. To refuse that would leave the floor at its old, low value.
+    validation = Rule::new("!has(self.maxReplicas) || self.minReplicas <= self.maxReplicas || (oldSelf != null && oldSelf.?maxReplicas.orValue(0) == self.maxReplicas)")
+        .optional_old_self(true)
         .message("minReplicas is above maxReplicas: lower the first or raise the second")
         .field_path(".minReplicas"),
+    validation = Rule::new("!has(self.maxReplicas) || !has(self.minAwakeReplicas) || self.minAwakeReplicas <= self.maxReplicas")
+        .message("minAwakeReplicas is above maxReplicas: lower the first or raise the second")
+        .field_path(".minAwakeReplicas"),
+    validation = Rule::new("!has(self.maxReplicas) || !has(self.schedules) || self.schedules.all(it, it.minReplicas <= self.maxReplicas)")
+        .message("a schedule's minReplicas is above maxReplicas: lower the first or raise the second")
+        .field_path(".schedules"),
     validation = Rule::new("!(has(self.topics) && has(self.topicPattern))")
         .message("set topics or topicPattern, not both; with neither, the topics are discovered")
         .field_path(".topicPattern"),
@@ -53,6 +68,12 @@ pub struct Spec {
     pub scale_target_ref: TargetRef,
 
     /// How to reach the brokers.
+    #[x_kube(
+        validation = Rule::new("has(self.bootstrapServers) != has(self.connectionRef)")
+            .message("set one of bootstrapServers and connectionRef"),
+        validation = Rule::new("!has(self.connectionRef) || !(has(self.tls) || has(self.sasl) || has(self.allowPlainText) || has(self.trimSpaces))")
+            .message("connectionRef stands for every other field of kafka: move them to the connection")
+    )]
     pub kafka: Kafka,
 
     /// The consumers' `group.id`.
@@ -76,6 +97,13 @@ pub struct Spec {
     #[schemars(length(min = 1, max = 1024))]
     pub topic_pattern: Option<String>,
 
+    /// Topics to leave out of those that are discovered or that match `topicPattern`, such as a dead-letter
+    /// topic. `*` stands for any part of a name. Their records neither add pods nor wake the group.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 64), inner(length(max = 249), pattern(r"^[a-zA-Z0-9._*-]+$")))]
+    #[x_kube(merge_strategy = ListMerge::Set)]
+    pub exclude_topics: Vec<String>,
+
     /// Other groups that the same pods run, each with discovered topics. The largest demand and the largest
     /// cap count, and sleep needs all of them idle.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -87,10 +115,21 @@ pub struct Spec {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub goal: Option<Goal>,
 
-    /// The fewest replicas. 0 lets the group sleep while it is idle. The cap wins over this.
+    /// The fewest replicas. 0 lets the group sleep while it is idle. The cap wins over this. The scaler's
+    /// `/scale` sets it, so an HPA that targets the scaler sets its floor.
     #[serde(default = "one")]
     #[schemars(range(max = 100_000))]
     pub min_replicas: u32,
+
+    /// With `minReplicas: 0`, the fewest replicas while the group is awake.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1, max = 100_000))]
+    pub min_awake_replicas: Option<u32>,
+
+    /// Times at which the floor is higher than `minReplicas`. Where they overlap, the highest counts.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 64))]
+    pub schedules: Vec<Schedule>,
 
     /// The most replicas. By default only the cap limits them.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -173,6 +212,12 @@ pub struct Goal {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_delay: Option<Interval>,
 
+    /// Under `maxDelay`, the share of messages to keep on time through rises in traffic that come at random.
+    /// A higher share keeps more pods in reserve. By default 99.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 0, max = 100))]
+    pub on_time_percent: Option<f64>,
+
     /// One replica for this many messages of lag.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1))]
@@ -195,6 +240,11 @@ pub struct Behavior {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub idle_timeout: Option<Interval>,
 
+    /// When a sleeping group wakes. `Immediately`, the default, is at the first record. `WhenDue` is when the
+    /// oldest record would otherwise be late, so that a trickle is handled in batches.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub wake: Option<Wake>,
+
     /// The most pods to add in one step, with 30s between steps. By default there is no limit.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1, max = 100_000))]
@@ -204,6 +254,40 @@ pub struct Behavior {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1, max = 100_000))]
     pub max_step_down: Option<u32>,
+}
+
+#[derive(JsonSchema, Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Wake {
+    #[default]
+    Immediately,
+    WhenDue,
+}
+
+#[derive(JsonSchema, Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Schedule {
+    /// When the floor rises, as a cron expression of five fields: `0 8 * * MON-FRI`.
+    #[schemars(length(min = 1, max = 255))]
+    pub start: String,
+
+    /// When it falls again, in the same form.
+    #[schemars(length(min = 1, max = 255))]
+    pub end: String,
+
+    /// The IANA time zone of both, such as `Europe/Berlin`.
+    #[serde(default = "Schedule::default_time_zone")]
+    #[schemars(length(min = 1, max = 64))]
+    pub time_zone: String,
+
+    /// The fewest replicas from `start` until `end`. The cap wins over this.
+    #[schemars(range(max = 100_000))]
+    pub min_replicas: u32,
+}
+
+impl Schedule {
+    pub fn default_time_zone() -> String {
+        "UTC".into()
+    }
 }
 
 #[derive(JsonSchema, Clone, Debug, PartialEq, Serialize, Deserialize)]

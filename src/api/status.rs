@@ -39,9 +39,17 @@ pub struct Status {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub delay_seconds: Option<f64>,
 
+    /// The same as text, such as `1m30s`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub delay: Option<String>,
+
     /// The messages produced each second.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub arrival_rate: Option<f64>,
+
+    /// The messages a second that the group's past leads the scaler to expect now.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub expected_rate: Option<f64>,
 
     /// The messages committed each second.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -63,6 +71,10 @@ pub struct Status {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub current_replicas: Option<u32>,
 
+    /// The label selector of the target's pods, for an HPA that targets this scaler.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub selector: Option<String>,
+
     /// The count that was decided.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub desired_replicas: Option<u32>,
@@ -79,6 +91,10 @@ pub struct Status {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub demand: Option<Demand>,
 
+    /// What the group's past says of the time ahead.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub outlook: Option<Outlook>,
+
     /// What is wrong with the consumers or their workload, the gravest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub diagnoses: Vec<Diagnosis>,
@@ -91,7 +107,7 @@ pub struct Status {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub rescales: Vec<Rescale>,
 
-    /// `Ready`, `ScalingActive`, `ScalingLimited` and `ConsumersHealthy`.
+    /// `Ready`, `ScalingActive`, `ScalingLimited`, `ConsumersHealthy` and `OnTime`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
@@ -126,6 +142,37 @@ pub struct Demand {
     /// Why, in one word.
     pub reason: String,
     /// Why, in one sentence.
+    pub message: String,
+}
+
+#[derive(JsonSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Outlook {
+    /// The next rise in traffic that recurs on a clock.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rise: Option<Rise>,
+    /// The pods that are kept for rises that come at random.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reserve: Option<Reserve>,
+}
+
+#[derive(JsonSchema, Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Rise {
+    /// When it is expected.
+    pub time: Time,
+    /// The messages a second at its height.
+    pub rate: f64,
+    /// The time from one such rise to the next.
+    pub period_seconds: u64,
+    /// The same in one sentence.
+    pub message: String,
+}
+
+#[derive(JsonSchema, Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Reserve {
+    /// The count that is kept.
+    pub replicas: u32,
+    /// Why, and what it costs.
     pub message: String,
 }
 

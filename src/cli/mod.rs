@@ -43,7 +43,7 @@ enum Command {
     FromKeda(keda::Args),
     /// Validate manifests by the API server's rules, with no cluster
     Check(check::Args),
-    /// Print the CustomResourceDefinition
+    /// Print the CustomResourceDefinitions
     #[command(after_help = "Example:\n  cgscaler crd | kubectl apply -f -")]
     Crd {
         /// Print its fields as a Markdown page instead
@@ -83,7 +83,7 @@ fn execute(command: Command) -> Result<ExitCode> {
         Command::Explain(args) => explain::run(args)?,
         Command::Simulate(args) => simulate::run(args)?,
         Command::Crd { reference: true } => output::print(&api::reference())?,
-        Command::Crd { reference: false } => output::print(&api::yaml::to_string(&api::crd())?)?,
+        Command::Crd { reference: false } => output::print(&api::crds_yaml()?)?,
         Command::Completion { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "cgscaler", &mut script);

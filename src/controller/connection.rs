@@ -55,6 +55,7 @@ impl Values<'_> {
             Mechanism::OAuthBearer => {
                 Sasl::OAuth(self.oauth(sasl.oauth.as_ref().ok_or_else(|| absent("sasl.oauth"))?)?)
             }
+            Mechanism::Gssapi => return Err(absent("sasl.kerberos")),
             Mechanism::AwsMskIam => {
                 Sasl::AwsMskIam(self.aws(sasl.aws.as_ref().ok_or_else(|| absent("sasl.aws"))?)?)
             }

@@ -19,6 +19,7 @@ mod policy;
 mod progress;
 mod reason;
 mod retention;
+mod schedule;
 mod sleep;
 mod target;
 mod threshold;
@@ -35,5 +36,6 @@ pub use observation::{
 };
 pub use policy::{Behavior, Fallback, Goal, Mode, OffsetReset, Policy, Wake};
 pub use reason::Reason;
+pub use schedule::Schedule;
 pub use target::{Sharer, Target};
 pub use units::{Offset, Replicas, Span, Time, count, grouped, rate};

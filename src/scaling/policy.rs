@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Proposal, Reason, Replicas, Time};
+use super::{Proposal, Reason, Replicas, Schedule, Time};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Policy {
@@ -10,6 +10,10 @@ pub struct Policy {
     /// The share of messages that the reserve is sized to keep on time.
     pub on_time_percent: f64,
     pub min_replicas: Replicas,
+    /// A floor that does not keep the group from sleeping.
+    pub min_awake_replicas: Replicas,
+    pub schedules: Vec<Schedule>,
+    /// It wins over every floor.
     pub max_replicas: Option<Replicas>,
     pub spare_replicas: Replicas,
     /// Observed when `None`.
@@ -24,8 +28,14 @@ impl Policy {
     pub const DEFAULT_ON_TIME_PERCENT: f64 = 99.0;
 
     /// The fewest replicas at `now`. The group may sleep while this is 0 for `awake = false`.
-    pub fn floor(&self, _now: Time, _awake: bool) -> Proposal {
-        Proposal::new(self.min_replicas, Reason::MinReplicas, format!("minReplicas is {}", self.min_replicas))
+    pub fn floor(&self, now: Time, awake: bool) -> Proposal {
+        let (field, replicas) = match awake && self.min_awake_replicas > self.min_replicas {
+            true => ("minAwakeReplicas", self.min_awake_replicas),
+            false => ("minReplicas", self.min_replicas),
+        };
+        let scheduled = self.schedules.iter().filter_map(|schedule| schedule.floor(now));
+        (scheduled.filter(|floor| floor.replicas > replicas).max_by_key(|floor| floor.replicas))
+            .unwrap_or_else(|| Proposal::new(replicas, Reason::MinReplicas, format!("{field} is {replicas}")))
     }
 }
 
@@ -116,6 +126,8 @@ impl Default for Policy {
             goal: Goal::MaxDelay(Goal::DEFAULT_MAX_DELAY),
             on_time_percent: Self::DEFAULT_ON_TIME_PERCENT,
             min_replicas: 1,
+            min_awake_replicas: 0,
+            schedules: Vec::new(),
             max_replicas: None,
             spare_replicas: 0,
             consumers_per_pod: None,

@@ -85,6 +85,7 @@ async fn an_author_may_name_only_secrets_that_they_may_get() -> Result<()> {
         json!({"mechanism": "PLAIN", "usernameFrom": mine, "password": mine}),
         json!({"mechanism": "OAUTHBEARER", "oauth": oauth}),
         json!({"mechanism": "AWS_MSK_IAM", "aws": aws}),
+        json!({"mechanism": "GSSAPI", "kerberos": {"principal": "app@EXAMPLE.COM", "keytab": mine}}),
     ]
     .map(|sasl| json!({"kafka": {"tls": tls, "sasl": sasl}}));
     for spec in &specs {

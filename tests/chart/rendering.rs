@@ -19,13 +19,16 @@ fn only<'a>(objects: &'a [Value], kind: &str) -> Result<&'a Value> {
 
 #[tokio::test]
 async fn every_copy_of_the_crd_is_what_the_rust_types_say() -> Result<()> {
-    let crd = cgscaler::api::crd();
-    let yaml = cgscaler::api::yaml::to_string(&crd)?;
+    let yaml = cgscaler::api::crds_yaml()?;
     for file in ["crds/consumergroupscalers.yaml", "charts/cgscaler/files/consumergroupscalers.yaml"] {
         assert!(std::fs::read_to_string(file)? == yaml, "{file} is out of date: run `make crds`");
     }
-    let rendered = only(&render("").await?, "CustomResourceDefinition")?["spec"].clone();
-    assert!(crd.spec == serde_json::from_value(rendered)?, "the template changes the CRD");
+    let rendered = render("").await?;
+    for crd in cgscaler::api::crds() {
+        let copy = rendered.iter().find(|it| it["metadata"]["name"].as_str() == crd.metadata.name.as_deref());
+        let spec = copy.context("the chart lacks a CRD")?["spec"].clone();
+        assert!(crd.spec == serde_json::from_value(spec)?, "the template changes the CRD");
+    }
     Ok(())
 }
 

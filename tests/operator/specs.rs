@@ -21,6 +21,18 @@ async fn the_api_server_refuses_a_bad_spec_and_says_what_to_change() -> Result<(
         (json!({"goal": {"maxDelay": "soon"}}), "such as 30s, 5m or 1h30m"),
         (json!({"goal": {"maxDelay": "0s"}}), "give at least 1s"),
         (json!({"additionalGroups": ["billing"]}), "remove it from the list"),
+        (
+            json!({"kafka": {"connectionRef": {"name": "main"}}}),
+            "set one of bootstrapServers and connectionRef",
+        ),
+        (
+            json!({"kafka": {"bootstrapServers": null, "connectionRef": {"name": "main"}, "tls": {}}}),
+            "move them",
+        ),
+        (json!({"minAwakeReplicas": 5, "maxReplicas": 2}), "minAwakeReplicas is above maxReplicas"),
+        (json!({"goal": {"onTimePercent": 101}}), "less than or equal to 100"),
+        (json!({"excludeTopics": ["a|b"]}), "spec.excludeTopics[0]"),
+        (sasl(json!({"mechanism": "GSSAPI"})), "set kerberos"),
         (json!({"mode": "Manual"}), r#"supported values: "Auto", "Observe", "Suspend""#),
         (json!({"kafka": {"bootstrapServers": ["SSL://a:9092,b:9092"]}}), "as host:port"),
         (json!({"kafka": {"tls": {"certificate": {"name": "a"}}}}), "needs both certificate and key"),

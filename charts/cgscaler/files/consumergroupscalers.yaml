@@ -29,6 +29,9 @@ spec:
     - jsonPath: .status.lag
       name: Lag
       type: integer
+    - jsonPath: .status.delay
+      name: Delay
+      type: string
     - jsonPath: .status.currentReplicas
       name: Replicas
       type: integer
@@ -40,6 +43,10 @@ spec:
       type: string
     - jsonPath: .status.reason
       name: Reason
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="OnTime")].status
+      name: On-Time
+      priority: 1
       type: string
     - jsonPath: .spec.mode
       name: Mode
@@ -98,6 +105,13 @@ spec:
                     x-kubernetes-validations:
                     - message: write a duration in whole hours, minutes and seconds, such as 30s, 5m or 1h30m
                       rule: self != '' && self.matches('^([0-9]{1,4}h)?([0-9]{1,6}m)?([0-9]{1,7}s)?$')
+                  wake:
+                    description: When a sleeping group wakes. `Immediately`, the default, is at the first record. `WhenDue` is when the oldest record would otherwise be late, so that a trickle is handled in batches.
+                    enum:
+                    - Immediately
+                    - WhenDue
+                    - null
+                    type: string
                 type: object
               consumerGroup:
                 description: The consumers' `group.id`.
@@ -110,6 +124,15 @@ spec:
                 maximum: 10000.0
                 minimum: 1.0
                 type: integer
+              excludeTopics:
+                description: Topics to leave out of those that are discovered or that match `topicPattern`, such as a dead-letter topic. `*` stands for any part of a name. Their records neither add pods nor wake the group.
+                items:
+                  maxLength: 249
+                  pattern: ^[a-zA-Z0-9._*-]+$
+                  type: string
+                maxItems: 64
+                type: array
+                x-kubernetes-list-type: set
               fallback:
                 description: A floor for when Kafka cannot be read. By default the count is held.
                 properties:
@@ -145,6 +168,12 @@ spec:
                     x-kubernetes-validations:
                     - message: write a duration in whole hours, minutes and seconds, such as 30s, 5m or 1h30m
                       rule: self != '' && self.matches('^([0-9]{1,4}h)?([0-9]{1,6}m)?([0-9]{1,7}s)?$')
+                  onTimePercent:
+                    description: Under `maxDelay`, the share of messages to keep on time through rises in traffic that come at random. A higher share keeps more pods in reserve. By default 99.
+                    format: double
+                    maximum: 100.0
+                    minimum: 0.0
+                    type: number
                   onePerPartition:
                     description: Always run at the cap, following partitions as they are added.
                     type: boolean
@@ -158,6 +187,9 @@ spec:
               kafka:
                 description: How to reach the brokers.
                 properties:
+                  allowPlainText:
+                    description: 'Allow a password or a token to travel unencrypted: PLAIN or OAUTHBEARER without `tls`, or an `http` token URL.'
+                    type: boolean
                   bootstrapServers:
                     description: Brokers to connect to first, each as `host:port`.
                     items:
@@ -169,6 +201,24 @@ spec:
                     x-kubernetes-validations:
                     - message: write one broker in each item as host:port, such as kafka:9092, with no scheme or comma
                       rule: self.all(server, server.matches('^([A-Za-z0-9._-]+|\\[[0-9A-Fa-f:.]+\\]):[0-9]{1,5}$'))
+                  connectionRef:
+                    description: A connection that holds the brokers and the credentials, in place of every other field here.
+                    properties:
+                      kind:
+                        default: KafkaConnection
+                        description: A `KafkaConnection` is in the scaler's namespace. A `ClusterKafkaConnection` must name that namespace.
+                        enum:
+                        - KafkaConnection
+                        - ClusterKafkaConnection
+                        type: string
+                      name:
+                        description: The connection's name.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
+                        type: string
+                    required:
+                    - name
+                    type: object
                   sasl:
                     description: Authenticate with SASL.
                     properties:
@@ -234,6 +284,48 @@ spec:
                         x-kubernetes-validations:
                         - message: set both accessKeyId and secretAccessKey, or no key at all to use the operator's own identity
                           rule: has(self.accessKeyId) == has(self.secretAccessKey) && (!has(self.sessionToken) || has(self.accessKeyId))
+                      kerberos:
+                        description: The principal and its keytab, for GSSAPI.
+                        properties:
+                          kdcs:
+                            description: The realm's KDCs, each as `host` or `host:port`. By default they are looked up in DNS.
+                            items:
+                              maxLength: 260
+                              pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*(:[0-9]{1,5})?$
+                              type: string
+                            maxItems: 16
+                            type: array
+                          keytab:
+                            description: The principal's keytab. The usual key is `keytab`.
+                            properties:
+                              key:
+                                description: The key in the Secret, where it is not the usual one.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                              name:
+                                description: The Secret's name.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
+                                type: string
+                            required:
+                            - name
+                            type: object
+                          principal:
+                            description: 'Who to log in as, with the realm: `cgscaler@EXAMPLE.COM`.'
+                            maxLength: 255
+                            pattern: ^[A-Za-z0-9_][A-Za-z0-9._/$-]*@[A-Za-z0-9][A-Za-z0-9._-]*$
+                            type: string
+                          serviceName:
+                            default: kafka
+                            description: The brokers' service name.
+                            maxLength: 64
+                            pattern: ^[A-Za-z0-9_][A-Za-z0-9._-]*$
+                            type: string
+                        required:
+                        - keytab
+                        - principal
+                        type: object
                       mechanism:
                         description: The SASL mechanism.
                         enum:
@@ -242,6 +334,7 @@ spec:
                         - SCRAM-SHA-512
                         - OAUTHBEARER
                         - AWS_MSK_IAM
+                        - GSSAPI
                         type: string
                       oauth:
                         description: OAuth client credentials, for OAUTHBEARER.
@@ -366,13 +459,15 @@ spec:
                     type: object
                     x-kubernetes-validations:
                     - message: PLAIN and SCRAM need password, and one of username and usernameFrom
-                      rule: self.mechanism in ['OAUTHBEARER', 'AWS_MSK_IAM'] || (has(self.password) && has(self.username) != has(self.usernameFrom))
+                      rule: self.mechanism in ['OAUTHBEARER', 'AWS_MSK_IAM', 'GSSAPI'] || (has(self.password) && has(self.username) != has(self.usernameFrom))
                     - message: 'only PLAIN and SCRAM use a username and password: remove them, or change mechanism'
-                      rule: '!(self.mechanism in [''OAUTHBEARER'', ''AWS_MSK_IAM'']) || !(has(self.password) || has(self.username) || has(self.usernameFrom))'
+                      rule: '!(self.mechanism in [''OAUTHBEARER'', ''AWS_MSK_IAM'', ''GSSAPI'']) || !(has(self.password) || has(self.username) || has(self.usernameFrom))'
                     - message: set oauth when mechanism is OAUTHBEARER, and only then
                       rule: has(self.oauth) == (self.mechanism == 'OAUTHBEARER')
                     - message: set aws, with its region, when mechanism is AWS_MSK_IAM, and only then
                       rule: has(self.aws) == (self.mechanism == 'AWS_MSK_IAM')
+                    - message: set kerberos when mechanism is GSSAPI, and only then
+                      rule: has(self.kerberos) == (self.mechanism == 'GSSAPI')
                   tls:
                     description: Connect with TLS. `{}` trusts the public roots.
                     properties:
@@ -440,27 +535,41 @@ spec:
                         required:
                         - name
                         type: object
+                      publicRoots:
+                        description: Trust the public roots as well as `ca`, as KEDA does.
+                        type: boolean
                     type: object
                     x-kubernetes-validations:
                     - message: mutual TLS needs both certificate and key; they may name the same Secret
                       rule: has(self.certificate) == has(self.key)
                     - message: 'keyPassword has no key to decrypt: add certificate and key, or remove it'
                       rule: '!has(self.keyPassword) || has(self.key)'
-                required:
-                - bootstrapServers
+                  trimSpaces:
+                    description: Drop the spaces around each value that is read from a Secret, as KEDA does. Line ends are always dropped.
+                    type: boolean
                 type: object
                 x-kubernetes-validations:
                 - message: 'AWS_MSK_IAM works only over TLS: add `tls: {}`'
                   rule: '!has(self.sasl) || self.sasl.mechanism != ''AWS_MSK_IAM'' || has(self.tls)'
+                - message: set one of bootstrapServers and connectionRef
+                  rule: has(self.bootstrapServers) != has(self.connectionRef)
+                - message: 'connectionRef stands for every other field of kafka: move them to the connection'
+                  rule: '!has(self.connectionRef) || !(has(self.tls) || has(self.sasl) || has(self.allowPlainText) || has(self.trimSpaces))'
               maxReplicas:
                 description: The most replicas. By default only the cap limits them.
                 format: int32
                 maximum: 100000.0
                 minimum: 1.0
                 type: integer
+              minAwakeReplicas:
+                description: 'With `minReplicas: 0`, the fewest replicas while the group is awake.'
+                format: int32
+                maximum: 100000.0
+                minimum: 1.0
+                type: integer
               minReplicas:
                 default: 1
-                description: The fewest replicas. 0 lets the group sleep while it is idle. The cap wins over this.
+                description: The fewest replicas. 0 lets the group sleep while it is idle. The cap wins over this. The scaler's `/scale` sets it, so an HPA that targets the scaler sets its floor.
                 format: int32
                 maximum: 100000.0
                 minimum: 0.0
@@ -503,6 +612,39 @@ spec:
                 required:
                 - name
                 type: object
+              schedules:
+                description: Times at which the floor is higher than `minReplicas`. Where they overlap, the highest counts.
+                items:
+                  properties:
+                    end:
+                      description: When it falls again, in the same form.
+                      maxLength: 255
+                      minLength: 1
+                      type: string
+                    minReplicas:
+                      description: The fewest replicas from `start` until `end`. The cap wins over this.
+                      format: int32
+                      maximum: 100000.0
+                      minimum: 0.0
+                      type: integer
+                    start:
+                      description: 'When the floor rises, as a cron expression of five fields: `0 8 * * MON-FRI`.'
+                      maxLength: 255
+                      minLength: 1
+                      type: string
+                    timeZone:
+                      default: UTC
+                      description: The IANA time zone of both, such as `Europe/Berlin`.
+                      maxLength: 64
+                      minLength: 1
+                      type: string
+                  required:
+                  - end
+                  - minReplicas
+                  - start
+                  type: object
+                maxItems: 64
+                type: array
               spareReplicas:
                 default: 0
                 description: Idle standbys that run above the cap while the group is at it. The only way past the cap.
@@ -535,7 +677,14 @@ spec:
             x-kubernetes-validations:
             - fieldPath: .minReplicas
               message: 'minReplicas is above maxReplicas: lower the first or raise the second'
-              rule: '!has(self.maxReplicas) || self.minReplicas <= self.maxReplicas'
+              optionalOldSelf: true
+              rule: '!has(self.maxReplicas) || self.minReplicas <= self.maxReplicas || (oldSelf != null && oldSelf.?maxReplicas.orValue(0) == self.maxReplicas)'
+            - fieldPath: .minAwakeReplicas
+              message: 'minAwakeReplicas is above maxReplicas: lower the first or raise the second'
+              rule: '!has(self.maxReplicas) || !has(self.minAwakeReplicas) || self.minAwakeReplicas <= self.maxReplicas'
+            - fieldPath: .schedules
+              message: 'a schedule''s minReplicas is above maxReplicas: lower the first or raise the second'
+              rule: '!has(self.maxReplicas) || !has(self.schedules) || self.schedules.all(it, it.minReplicas <= self.maxReplicas)'
             - fieldPath: .topicPattern
               message: set topics or topicPattern, not both; with neither, the topics are discovered
               rule: '!(has(self.topics) && has(self.topicPattern))'
@@ -564,7 +713,7 @@ spec:
                 description: Why the cap is what it is and, below the partition total, what would raise it.
                 type: string
               conditions:
-                description: '`Ready`, `ScalingActive`, `ScalingLimited` and `ConsumersHealthy`.'
+                description: '`Ready`, `ScalingActive`, `ScalingLimited`, `ConsumersHealthy` and `OnTime`.'
                 items:
                   description: Condition contains details for one aspect of the current state of this API Resource.
                   properties:
@@ -608,6 +757,9 @@ spec:
                 format: int32
                 minimum: 0.0
                 type: integer
+              delay:
+                description: The same as text, such as `1m30s`.
+                type: string
               delaySeconds:
                 description: How long the oldest waiting message has waited.
                 format: double
@@ -651,6 +803,10 @@ spec:
                   - reason
                   type: object
                 type: array
+              expectedRate:
+                description: The messages a second that the group's past leads the scaler to expect now.
+                format: double
+                type: number
               idleMembers:
                 description: The members that hold no partition.
                 format: int32
@@ -780,6 +936,50 @@ spec:
                 description: The generation of the spec that this status answers.
                 format: int64
                 type: integer
+              outlook:
+                description: What the group's past says of the time ahead.
+                properties:
+                  reserve:
+                    description: The pods that are kept for rises that come at random.
+                    properties:
+                      message:
+                        description: Why, and what it costs.
+                        type: string
+                      replicas:
+                        description: The count that is kept.
+                        format: int32
+                        minimum: 0.0
+                        type: integer
+                    required:
+                    - message
+                    - replicas
+                    type: object
+                  rise:
+                    description: The next rise in traffic that recurs on a clock.
+                    properties:
+                      message:
+                        description: The same in one sentence.
+                        type: string
+                      periodSeconds:
+                        description: The time from one such rise to the next.
+                        format: int64
+                        minimum: 0.0
+                        type: integer
+                      rate:
+                        description: The messages a second at its height.
+                        format: double
+                        type: number
+                      time:
+                        description: When it is expected.
+                        format: date-time
+                        type: string
+                    required:
+                    - message
+                    - periodSeconds
+                    - rate
+                    - time
+                    type: object
+                type: object
               partitions:
                 description: The partition total across the group's topics.
                 format: int32
@@ -824,6 +1024,9 @@ spec:
                   - to
                   type: object
                 type: array
+              selector:
+                description: The label selector of the target's pods, for an HPA that targets this scaler.
+                type: string
               subject:
                 description: What `learned` is about. It is forgotten when the spec names something else.
                 properties:
@@ -865,6 +1068,904 @@ spec:
         required:
         - spec
         title: ConsumerGroupScaler
+        type: object
+    served: true
+    storage: true
+    subresources:
+      scale:
+        labelSelectorPath: .status.selector
+        specReplicasPath: .spec.minReplicas
+        statusReplicasPath: .status.currentReplicas
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: kafkaconnections.cgscaler.io
+spec:
+  group: cgscaler.io
+  names:
+    kind: KafkaConnection
+    plural: kafkaconnections
+    singular: kafkaconnection
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.bootstrapServers[0]
+      name: Broker
+      type: string
+    - jsonPath: .status.conditions[0].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[0].reason
+      name: Reason
+      type: string
+    - jsonPath: .status.conditions[0].message
+      name: Message
+      priority: 1
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Brokers and credentials that any scaler in the same namespace may use.
+        properties:
+          spec:
+            description: Brokers and credentials. The Secrets are in the connection's namespace.
+            properties:
+              allowPlainText:
+                description: 'Allow a password or a token to travel unencrypted: PLAIN or OAUTHBEARER without `tls`, or an `http` token URL.'
+                type: boolean
+              bootstrapServers:
+                description: Brokers to connect to first, each as `host:port`.
+                items:
+                  maxLength: 260
+                  type: string
+                maxItems: 64
+                minItems: 1
+                type: array
+                x-kubernetes-validations:
+                - message: write one broker in each item as host:port, such as kafka:9092, with no scheme or comma
+                  rule: self.all(server, server.matches('^([A-Za-z0-9._-]+|\\[[0-9A-Fa-f:.]+\\]):[0-9]{1,5}$'))
+              sasl:
+                description: Authenticate with SASL.
+                properties:
+                  aws:
+                    description: The region and identity, for AWS_MSK_IAM.
+                    properties:
+                      accessKeyId:
+                        description: The access key's id. Without keys the operator's own identity signs, where an administrator allows it. The usual key is `accessKeyId`.
+                        properties:
+                          key:
+                            description: The key in the Secret, where it is not the usual one.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          name:
+                            description: The Secret's name.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      region:
+                        description: The cluster's region, such as `eu-west-1`.
+                        maxLength: 32
+                        pattern: ^[a-z0-9-]+$
+                        type: string
+                      secretAccessKey:
+                        description: The access key's secret. The usual key is `secretAccessKey`.
+                        properties:
+                          key:
+                            description: The key in the Secret, where it is not the usual one.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          name:
+                            description: The Secret's name.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      sessionToken:
+                        description: The session token of temporary keys. The usual key is `sessionToken`.
+                        properties:
+                          key:
+                            description: The key in the Secret, where it is not the usual one.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          name:
+                            description: The Secret's name.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
+                            type: string
+                        required:
+                        - name
+                        type: object
+                    required:
+                    - region
+                    type: object
+                    x-kubernetes-validations:
+                    - message: set both accessKeyId and secretAccessKey, or no key at all to use the operator's own identity
+                      rule: has(self.accessKeyId) == has(self.secretAccessKey) && (!has(self.sessionToken) || has(self.accessKeyId))
+                  kerberos:
+                    description: The principal and its keytab, for GSSAPI.
+                    properties:
+                      kdcs:
+                        description: The realm's KDCs, each as `host` or `host:port`. By default they are looked up in DNS.
+                        items:
+                          maxLength: 260
+                          pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*(:[0-9]{1,5})?$
+                          type: string
+                        maxItems: 16
+                        type: array
+                      keytab:
+                        description: The principal's keytab. The usual key is `keytab`.
+                        properties:
+                          key:
+                            description: The key in the Secret, where it is not the usual one.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          name:
+                            description: The Secret's name.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      principal:
+                        description: 'Who to log in as, with the realm: `cgscaler@EXAMPLE.COM`.'
+                        maxLength: 255
+                        pattern: ^[A-Za-z0-9_][A-Za-z0-9._/$-]*@[A-Za-z0-9][A-Za-z0-9._-]*$
+                        type: string
+                      serviceName:
+                        default: kafka
+                        description: The brokers' service name.
+                        maxLength: 64
+                        pattern: ^[A-Za-z0-9_][A-Za-z0-9._-]*$
+                        type: string
+                    required:
+                    - keytab
+                    - principal
+                    type: object
+                  mechanism:
+                    description: The SASL mechanism.
+                    enum:
+                    - PLAIN
+                    - SCRAM-SHA-256
+                    - SCRAM-SHA-512
+                    - OAUTHBEARER
+                    - AWS_MSK_IAM
+                    - GSSAPI
+                    type: string
+                  oauth:
+                    description: OAuth client credentials, for OAUTHBEARER.
+                    properties:
+                      ca:
+                        description: The PEM certificates to trust for the token endpoint instead of the public roots. The usual key is `ca.crt`.
+                        properties:
+                          key:
+                            description: The key in the Secret, where it is not the usual one.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          name:
+                            description: The Secret's name.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      clientId:
+                        description: The client's id.
+                        maxLength: 1024
+                        minLength: 1
+                        type: string
+                      clientIdFrom:
+                        description: 'Instead of `clientId`: the id from a Secret. The usual key is `clientId`.'
+                        properties:
+                          key:
+                            description: The key in the Secret, where it is not the usual one.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          name:
+                            description: The Secret's name.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      clientSecret:
+                        description: The client's secret. The usual key is `clientSecret`.
+                        properties:
+                          key:
+                            description: The key in the Secret, where it is not the usual one.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          name:
+                            description: The Secret's name.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      extensions:
+                        additionalProperties:
+                          type: string
+                        description: SASL extensions to send to the broker, such as Confluent Cloud's `logicalCluster`.
+                        type: object
+                      scopes:
+                        description: The scopes to ask for.
+                        items:
+                          type: string
+                        maxItems: 64
+                        type: array
+                      tokenUrl:
+                        description: The token endpoint.
+                        maxLength: 2048
+                        type: string
+                        x-kubernetes-validations:
+                        - message: write an http or https URL with no user or password in it
+                          rule: self.matches('^https?://[^/@ ]+(/[^ ]*)?$')
+                    required:
+                    - clientSecret
+                    - tokenUrl
+                    type: object
+                    x-kubernetes-validations:
+                    - message: set one of clientId and clientIdFrom
+                      rule: has(self.clientId) != has(self.clientIdFrom)
+                  password:
+                    description: The password, for PLAIN and SCRAM. The usual key is `password`.
+                    properties:
+                      key:
+                        description: The key in the Secret, where it is not the usual one.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                      name:
+                        description: The Secret's name.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  username:
+                    description: The user, for PLAIN and SCRAM.
+                    maxLength: 1024
+                    minLength: 1
+                    type: string
+                  usernameFrom:
+                    description: 'Instead of `username`: the user from a Secret. The usual key is `username`.'
+                    properties:
+                      key:
+                        description: The key in the Secret, where it is not the usual one.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                      name:
+                        description: The Secret's name.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
+                        type: string
+                    required:
+                    - name
+                    type: object
+                required:
+                - mechanism
+                type: object
+                x-kubernetes-validations:
+                - message: PLAIN and SCRAM need password, and one of username and usernameFrom
+                  rule: self.mechanism in ['OAUTHBEARER', 'AWS_MSK_IAM', 'GSSAPI'] || (has(self.password) && has(self.username) != has(self.usernameFrom))
+                - message: 'only PLAIN and SCRAM use a username and password: remove them, or change mechanism'
+                  rule: '!(self.mechanism in [''OAUTHBEARER'', ''AWS_MSK_IAM'', ''GSSAPI'']) || !(has(self.password) || has(self.username) || has(self.usernameFrom))'
+                - message: set oauth when mechanism is OAUTHBEARER, and only then
+                  rule: has(self.oauth) == (self.mechanism == 'OAUTHBEARER')
+                - message: set aws, with its region, when mechanism is AWS_MSK_IAM, and only then
+                  rule: has(self.aws) == (self.mechanism == 'AWS_MSK_IAM')
+                - message: set kerberos when mechanism is GSSAPI, and only then
+                  rule: has(self.kerberos) == (self.mechanism == 'GSSAPI')
+              tls:
+                description: Connect with TLS. `{}` trusts the public roots.
+                properties:
+                  ca:
+                    description: The PEM certificates to trust instead of the public roots. The usual key is `ca.crt`.
+                    properties:
+                      key:
+                        description: The key in the Secret, where it is not the usual one.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                      name:
+                        description: The Secret's name.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  certificate:
+                    description: The PEM client certificate, for mutual TLS. The usual key is `tls.crt`, else `user.crt`.
+                    properties:
+                      key:
+                        description: The key in the Secret, where it is not the usual one.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                      name:
+                        description: The Secret's name.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  key:
+                    description: The client certificate's PEM private key. The usual key is `tls.key`, else `user.key`.
+                    properties:
+                      key:
+                        description: The key in the Secret, where it is not the usual one.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                      name:
+                        description: The Secret's name.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  keyPassword:
+                    description: The password of an encrypted private key. The usual key is `password`.
+                    properties:
+                      key:
+                        description: The key in the Secret, where it is not the usual one.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                      name:
+                        description: The Secret's name.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  publicRoots:
+                    description: Trust the public roots as well as `ca`, as KEDA does.
+                    type: boolean
+                type: object
+                x-kubernetes-validations:
+                - message: mutual TLS needs both certificate and key; they may name the same Secret
+                  rule: has(self.certificate) == has(self.key)
+                - message: 'keyPassword has no key to decrypt: add certificate and key, or remove it'
+                  rule: '!has(self.keyPassword) || has(self.key)'
+              trimSpaces:
+                description: Drop the spaces around each value that is read from a Secret, as KEDA does. Line ends are always dropped.
+                type: boolean
+            required:
+            - bootstrapServers
+            type: object
+            x-kubernetes-validations:
+            - message: 'AWS_MSK_IAM works only over TLS: add `tls: {}`'
+              rule: '!has(self.sasl) || self.sasl.mechanism != ''AWS_MSK_IAM'' || has(self.tls)'
+          status:
+            description: Whether the operator can log in with this connection.
+            properties:
+              conditions:
+                description: '`Ready` alone.'
+                items:
+                  description: Condition contains details for one aspect of the current state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: lastTransitionTime is the last time the condition transitioned from one status to another. This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: message is a human readable message indicating details about the transition. This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: observedGeneration represents the .metadata.generation that the condition was set based upon. For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date with respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: reason contains a programmatic identifier indicating the reason for the condition's last transition. Producers of specific condition types may define expected values and meanings for this field, and whether the values are considered a guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              observedGeneration:
+                description: The generation of the spec that this status answers.
+                format: int64
+                type: integer
+            type: object
+        required:
+        - spec
+        title: KafkaConnection
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: clusterkafkaconnections.cgscaler.io
+spec:
+  group: cgscaler.io
+  names:
+    kind: ClusterKafkaConnection
+    plural: clusterkafkaconnections
+    singular: clusterkafkaconnection
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.bootstrapServers[0]
+      name: Broker
+      type: string
+    - jsonPath: .spec.namespaces
+      name: Namespaces
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[0].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[0].reason
+      name: Reason
+      type: string
+    - jsonPath: .status.conditions[0].message
+      name: Message
+      priority: 1
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Brokers and credentials that scalers in the namespaces that it names may use, without seeing its Secrets.
+        properties:
+          spec:
+            description: Brokers and credentials, and who may use them.
+            properties:
+              allowPlainText:
+                description: 'Allow a password or a token to travel unencrypted: PLAIN or OAUTHBEARER without `tls`, or an `http` token URL.'
+                type: boolean
+              bootstrapServers:
+                description: Brokers to connect to first, each as `host:port`.
+                items:
+                  maxLength: 260
+                  type: string
+                maxItems: 64
+                minItems: 1
+                type: array
+                x-kubernetes-validations:
+                - message: write one broker in each item as host:port, such as kafka:9092, with no scheme or comma
+                  rule: self.all(server, server.matches('^([A-Za-z0-9._-]+|\\[[0-9A-Fa-f:.]+\\]):[0-9]{1,5}$'))
+              namespaces:
+                description: The namespaces whose scalers may use this connection. `*` stands for all.
+                items:
+                  maxLength: 63
+                  pattern: ^(\*|[a-z0-9]([a-z0-9-]*[a-z0-9])?)$
+                  type: string
+                maxItems: 10000
+                type: array
+              sasl:
+                description: Authenticate with SASL.
+                properties:
+                  aws:
+                    description: The region and identity, for AWS_MSK_IAM.
+                    properties:
+                      accessKeyId:
+                        description: The access key's id. Without keys the operator's own identity signs, where an administrator allows it. The usual key is `accessKeyId`.
+                        properties:
+                          key:
+                            description: The key in the Secret, where it is not the usual one.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          name:
+                            description: The Secret's name.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      region:
+                        description: The cluster's region, such as `eu-west-1`.
+                        maxLength: 32
+                        pattern: ^[a-z0-9-]+$
+                        type: string
+                      secretAccessKey:
+                        description: The access key's secret. The usual key is `secretAccessKey`.
+                        properties:
+                          key:
+                            description: The key in the Secret, where it is not the usual one.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          name:
+                            description: The Secret's name.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      sessionToken:
+                        description: The session token of temporary keys. The usual key is `sessionToken`.
+                        properties:
+                          key:
+                            description: The key in the Secret, where it is not the usual one.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          name:
+                            description: The Secret's name.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
+                            type: string
+                        required:
+                        - name
+                        type: object
+                    required:
+                    - region
+                    type: object
+                    x-kubernetes-validations:
+                    - message: set both accessKeyId and secretAccessKey, or no key at all to use the operator's own identity
+                      rule: has(self.accessKeyId) == has(self.secretAccessKey) && (!has(self.sessionToken) || has(self.accessKeyId))
+                  kerberos:
+                    description: The principal and its keytab, for GSSAPI.
+                    properties:
+                      kdcs:
+                        description: The realm's KDCs, each as `host` or `host:port`. By default they are looked up in DNS.
+                        items:
+                          maxLength: 260
+                          pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*(:[0-9]{1,5})?$
+                          type: string
+                        maxItems: 16
+                        type: array
+                      keytab:
+                        description: The principal's keytab. The usual key is `keytab`.
+                        properties:
+                          key:
+                            description: The key in the Secret, where it is not the usual one.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          name:
+                            description: The Secret's name.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      principal:
+                        description: 'Who to log in as, with the realm: `cgscaler@EXAMPLE.COM`.'
+                        maxLength: 255
+                        pattern: ^[A-Za-z0-9_][A-Za-z0-9._/$-]*@[A-Za-z0-9][A-Za-z0-9._-]*$
+                        type: string
+                      serviceName:
+                        default: kafka
+                        description: The brokers' service name.
+                        maxLength: 64
+                        pattern: ^[A-Za-z0-9_][A-Za-z0-9._-]*$
+                        type: string
+                    required:
+                    - keytab
+                    - principal
+                    type: object
+                  mechanism:
+                    description: The SASL mechanism.
+                    enum:
+                    - PLAIN
+                    - SCRAM-SHA-256
+                    - SCRAM-SHA-512
+                    - OAUTHBEARER
+                    - AWS_MSK_IAM
+                    - GSSAPI
+                    type: string
+                  oauth:
+                    description: OAuth client credentials, for OAUTHBEARER.
+                    properties:
+                      ca:
+                        description: The PEM certificates to trust for the token endpoint instead of the public roots. The usual key is `ca.crt`.
+                        properties:
+                          key:
+                            description: The key in the Secret, where it is not the usual one.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          name:
+                            description: The Secret's name.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      clientId:
+                        description: The client's id.
+                        maxLength: 1024
+                        minLength: 1
+                        type: string
+                      clientIdFrom:
+                        description: 'Instead of `clientId`: the id from a Secret. The usual key is `clientId`.'
+                        properties:
+                          key:
+                            description: The key in the Secret, where it is not the usual one.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          name:
+                            description: The Secret's name.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      clientSecret:
+                        description: The client's secret. The usual key is `clientSecret`.
+                        properties:
+                          key:
+                            description: The key in the Secret, where it is not the usual one.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          name:
+                            description: The Secret's name.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      extensions:
+                        additionalProperties:
+                          type: string
+                        description: SASL extensions to send to the broker, such as Confluent Cloud's `logicalCluster`.
+                        type: object
+                      scopes:
+                        description: The scopes to ask for.
+                        items:
+                          type: string
+                        maxItems: 64
+                        type: array
+                      tokenUrl:
+                        description: The token endpoint.
+                        maxLength: 2048
+                        type: string
+                        x-kubernetes-validations:
+                        - message: write an http or https URL with no user or password in it
+                          rule: self.matches('^https?://[^/@ ]+(/[^ ]*)?$')
+                    required:
+                    - clientSecret
+                    - tokenUrl
+                    type: object
+                    x-kubernetes-validations:
+                    - message: set one of clientId and clientIdFrom
+                      rule: has(self.clientId) != has(self.clientIdFrom)
+                  password:
+                    description: The password, for PLAIN and SCRAM. The usual key is `password`.
+                    properties:
+                      key:
+                        description: The key in the Secret, where it is not the usual one.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                      name:
+                        description: The Secret's name.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  username:
+                    description: The user, for PLAIN and SCRAM.
+                    maxLength: 1024
+                    minLength: 1
+                    type: string
+                  usernameFrom:
+                    description: 'Instead of `username`: the user from a Secret. The usual key is `username`.'
+                    properties:
+                      key:
+                        description: The key in the Secret, where it is not the usual one.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                      name:
+                        description: The Secret's name.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
+                        type: string
+                    required:
+                    - name
+                    type: object
+                required:
+                - mechanism
+                type: object
+                x-kubernetes-validations:
+                - message: PLAIN and SCRAM need password, and one of username and usernameFrom
+                  rule: self.mechanism in ['OAUTHBEARER', 'AWS_MSK_IAM', 'GSSAPI'] || (has(self.password) && has(self.username) != has(self.usernameFrom))
+                - message: 'only PLAIN and SCRAM use a username and password: remove them, or change mechanism'
+                  rule: '!(self.mechanism in [''OAUTHBEARER'', ''AWS_MSK_IAM'', ''GSSAPI'']) || !(has(self.password) || has(self.username) || has(self.usernameFrom))'
+                - message: set oauth when mechanism is OAUTHBEARER, and only then
+                  rule: has(self.oauth) == (self.mechanism == 'OAUTHBEARER')
+                - message: set aws, with its region, when mechanism is AWS_MSK_IAM, and only then
+                  rule: has(self.aws) == (self.mechanism == 'AWS_MSK_IAM')
+                - message: set kerberos when mechanism is GSSAPI, and only then
+                  rule: has(self.kerberos) == (self.mechanism == 'GSSAPI')
+              secretNamespace:
+                description: The namespace of the Secrets that this connection names. Needed if it names any.
+                maxLength: 63
+                pattern: ^[a-z0-9]([a-z0-9-]*[a-z0-9])?$
+                type: string
+              tls:
+                description: Connect with TLS. `{}` trusts the public roots.
+                properties:
+                  ca:
+                    description: The PEM certificates to trust instead of the public roots. The usual key is `ca.crt`.
+                    properties:
+                      key:
+                        description: The key in the Secret, where it is not the usual one.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                      name:
+                        description: The Secret's name.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  certificate:
+                    description: The PEM client certificate, for mutual TLS. The usual key is `tls.crt`, else `user.crt`.
+                    properties:
+                      key:
+                        description: The key in the Secret, where it is not the usual one.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                      name:
+                        description: The Secret's name.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  key:
+                    description: The client certificate's PEM private key. The usual key is `tls.key`, else `user.key`.
+                    properties:
+                      key:
+                        description: The key in the Secret, where it is not the usual one.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                      name:
+                        description: The Secret's name.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  keyPassword:
+                    description: The password of an encrypted private key. The usual key is `password`.
+                    properties:
+                      key:
+                        description: The key in the Secret, where it is not the usual one.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                      name:
+                        description: The Secret's name.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  publicRoots:
+                    description: Trust the public roots as well as `ca`, as KEDA does.
+                    type: boolean
+                type: object
+                x-kubernetes-validations:
+                - message: mutual TLS needs both certificate and key; they may name the same Secret
+                  rule: has(self.certificate) == has(self.key)
+                - message: 'keyPassword has no key to decrypt: add certificate and key, or remove it'
+                  rule: '!has(self.keyPassword) || has(self.key)'
+              trimSpaces:
+                description: Drop the spaces around each value that is read from a Secret, as KEDA does. Line ends are always dropped.
+                type: boolean
+            required:
+            - namespaces
+            - bootstrapServers
+            type: object
+            x-kubernetes-validations:
+            - message: 'AWS_MSK_IAM works only over TLS: add `tls: {}`'
+              rule: '!has(self.sasl) || self.sasl.mechanism != ''AWS_MSK_IAM'' || has(self.tls)'
+          status:
+            description: Whether the operator can log in with this connection.
+            properties:
+              conditions:
+                description: '`Ready` alone.'
+                items:
+                  description: Condition contains details for one aspect of the current state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: lastTransitionTime is the last time the condition transitioned from one status to another. This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: message is a human readable message indicating details about the transition. This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: observedGeneration represents the .metadata.generation that the condition was set based upon. For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date with respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: reason contains a programmatic identifier indicating the reason for the condition's last transition. Producers of specific condition types may define expected values and meanings for this field, and whether the values are considered a guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              observedGeneration:
+                description: The generation of the spec that this status answers.
+                format: int64
+                type: integer
+            type: object
+        required:
+        - spec
+        title: ClusterKafkaConnection
         type: object
     served: true
     storage: true

@@ -5,7 +5,8 @@ those rights too. */ -}}
   "tls.ca" "tls.certificate" "tls.key" "tls.keyPassword"
   "sasl.usernameFrom" "sasl.password"
   "sasl.oauth.clientIdFrom" "sasl.oauth.clientSecret" "sasl.oauth.ca"
-  "sasl.aws.accessKeyId" "sasl.aws.secretAccessKey" "sasl.aws.sessionToken" }}
+  "sasl.aws.accessKeyId" "sasl.aws.secretAccessKey" "sasl.aws.sessionToken"
+  "sasl.kerberos.keytab" }}
 {{- $resources := dict }}
 {{- range include "cgscaler.targets" . | fromYamlArray }}
 {{- $_ := set $resources (print .group "/" .kind) .resource }}

@@ -19,6 +19,7 @@ pub fn kafka(trigger: &mut Trigger) -> Result<Kafka> {
         bootstrap_servers: items(&servers).map(with_port).collect(),
         tls: tls(trigger)?,
         sasl: sasl(trigger)?,
+        ..Kafka::default()
     })
 }
 
@@ -34,6 +35,7 @@ fn tls(trigger: &mut Trigger) -> Result<Option<Tls>> {
             certificate: trigger.credential("cert", "kafka.tls.certificate"),
             key: trigger.credential("key", "kafka.tls.key"),
             key_password: trigger.credential("keyPassword", "kafka.tls.keyPassword"),
+            ..Tls::default()
         })),
         Some(_) => bail!("tls must be enable or disable"),
     }
@@ -59,11 +61,19 @@ fn sasl(trigger: &mut Trigger) -> Result<Option<Sasl>> {
             bail!("sasl must be none, plaintext, scram_sha256, scram_sha512, oauthbearer or aws_msk_iam")
         }
     };
-    let mut sasl =
-        Sasl { mechanism, username: None, username_from: None, password: None, oauth: None, aws: None };
+    let mut sasl = Sasl {
+        mechanism,
+        username: None,
+        username_from: None,
+        password: None,
+        oauth: None,
+        aws: None,
+        kerberos: None,
+    };
     match mechanism {
         Mechanism::OAuthBearer => sasl.oauth = Some(oauth(trigger)?),
         Mechanism::AwsMskIam => sasl.aws = Some(aws(trigger)?),
+        Mechanism::Gssapi => {}
         Mechanism::Plain | Mechanism::ScramSha256 | Mechanism::ScramSha512 => {
             sasl.username_from = Some(trigger.required_credential("username", "kafka.sasl.usernameFrom"));
             sasl.password = Some(trigger.required_credential("password", "kafka.sasl.password"));

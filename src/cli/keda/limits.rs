@@ -99,6 +99,7 @@ fn behavior(ledger: &mut Ledger, min_replicas: u32) -> Result<Behavior> {
     Ok(Behavior {
         scale_down_delay,
         idle_timeout,
+        wake: None,
         max_step_up: step(ledger, &up, "behavior.maxStepUp"),
         max_step_down: step(ledger, &down, "behavior.maxStepDown"),
     })
