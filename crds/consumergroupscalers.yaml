@@ -678,7 +678,7 @@ spec:
             - fieldPath: .minReplicas
               message: 'minReplicas is above maxReplicas: lower the first or raise the second'
               optionalOldSelf: true
-              rule: '!has(self.maxReplicas) || self.minReplicas <= self.maxReplicas || (oldSelf != null && oldSelf.?maxReplicas.orValue(0) == self.maxReplicas)'
+              rule: '!has(self.maxReplicas) || self.minReplicas <= self.maxReplicas || (oldSelf != null && oldSelf.hasValue() && has(oldSelf.value().maxReplicas) && oldSelf.value().maxReplicas == self.maxReplicas)'
             - fieldPath: .minAwakeReplicas
               message: 'minAwakeReplicas is above maxReplicas: lower the first or raise the second'
               rule: '!has(self.maxReplicas) || !has(self.minAwakeReplicas) || self.minAwakeReplicas <= self.maxReplicas'

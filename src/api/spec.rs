@@ -40,7 +40,7 @@ use super::{Interval, Kafka, Status};
 #[serde(rename_all = "camelCase")]
 #[x_kube(
     // An HPA may ask for any floor through `/scale`. To refuse that would leave the floor at its old, low value.
-    validation = Rule::new("!has(self.maxReplicas) || self.minReplicas <= self.maxReplicas || (oldSelf != null && oldSelf.?maxReplicas.orValue(0) == self.maxReplicas)")
+    validation = Rule::new("!has(self.maxReplicas) || self.minReplicas <= self.maxReplicas || (oldSelf != null && oldSelf.hasValue() && has(oldSelf.value().maxReplicas) && oldSelf.value().maxReplicas == self.maxReplicas)")
         .optional_old_self(true)
         .message("minReplicas is above maxReplicas: lower the first or raise the second")
         .field_path(".minReplicas"),
