@@ -32,7 +32,7 @@ pub struct Args {
 #[derive(Serialize)]
 pub struct Finding {
     file: String,
-    line: Option<usize>,
+    line: usize,
     document: usize,
     name: String,
     #[serde(flatten)]
@@ -48,9 +48,9 @@ impl Finding {
 
 impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let line = self.line.map(|line| format!(":{line}")).unwrap_or_default();
+        let Self { file, line, document, fault, .. } = self;
         let name = if self.name.is_empty() { String::new() } else { format!(" ({})", self.name) };
-        f.write_str(&plain(&format!("{}{line}: document {}{name}: {}", self.file, self.document, self.fault)))
+        f.write_str(&plain(&format!("{file}:{line}: document {document}{name}: {fault}")))
     }
 }
 

@@ -4,9 +4,9 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 
-use crate::api::yaml::{self, Manifest};
+use crate::api::yaml::{self, Manifest, ParseError};
 
 const MAX_MIB: u64 = 64;
 
@@ -32,14 +32,17 @@ pub fn name(path: &Path) -> String {
 
 pub fn manifests(path: &Path) -> Result<Vec<Manifest>> {
     let bytes = read(path)?;
-    yaml::manifests(&bytes).with_context(|| {
+    yaml::manifests(&bytes).map_err(|error| {
+        if let ParseError::TooLarge(_) = error {
+            return anyhow!("{} is too large to read: {error}", name(path));
+        }
         let hints = [
             (b"{{", " (if it is a template, render it first)"),
             (b"\n\t", " (indent with spaces, not tabs)"),
         ];
         let hint = hints.iter().find(|(sign, _)| bytes.windows(2).any(|pair| pair == *sign));
         let hint = hint.map_or("", |(_, hint)| hint);
-        format!("{} is not valid YAML{hint}", name(path))
+        anyhow!("{} is not valid YAML{hint}: {error}", name(path))
     })
 }
 

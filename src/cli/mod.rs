@@ -1,25 +1,29 @@
 //! The command line.
 
+mod brokers;
 mod check;
+mod cluster;
 mod describe;
 mod explain;
+mod flags;
 mod input;
 mod keda;
 mod logging;
 mod output;
+mod plot;
 mod run;
+mod runtime;
 mod simulate;
 
 use std::io::ErrorKind;
 use std::path::Path;
 use std::process::ExitCode;
-use std::time::Duration;
 
 use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use clap_complete::Shell;
 
-use crate::api::{self, Interval};
+use crate::api;
 
 /// Keeps a Kafka consumer group up with its topics, on the fewest pods and with none idle.
 #[derive(Parser)]
@@ -80,7 +84,7 @@ fn execute(command: Command) -> Result<ExitCode> {
         Command::FromKeda(args) => return keda::run(args),
         Command::Check(args) => return check::run(args),
         Command::Run(args) => run::run(args)?,
-        Command::Explain(args) => explain::run(args)?,
+        Command::Explain(args) => return explain::run(args),
         Command::Simulate(args) => simulate::run(args)?,
         Command::Crd { reference: true } => output::print(&api::reference())?,
         Command::Crd { reference: false } => output::print(&api::crds_yaml()?)?,
@@ -91,16 +95,4 @@ fn execute(command: Command) -> Result<ExitCode> {
         }
     }
     Ok(ExitCode::SUCCESS)
-}
-
-/// Runs a command that waits on the network, and leaves at once: a dead peer could hold up a tidy end.
-fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let outcome = runtime.block_on(work);
-    runtime.shutdown_background();
-    outcome
-}
-
-fn duration(text: &str) -> Result<Duration, &'static str> {
-    Interval(text.into()).duration().ok_or("write a duration such as 30s, 5m or 1h30m")
 }

@@ -2,14 +2,17 @@
 
 use std::borrow::Cow;
 use std::io::{self, Write};
+use std::path::Path;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
+use comfy_table::Table;
+use comfy_table::presets::NOTHING;
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
-use unicode_width::UnicodeWidthStr;
 
 use crate::api::{remedy, yaml};
-use crate::scaling::{Reason, Span};
+use crate::scaling::{Goal, Reason, Span, count};
 
 #[derive(clap::ValueEnum, Clone, Copy, PartialEq, Eq)]
 pub enum Format {
@@ -46,6 +49,19 @@ pub fn print(text: &str) -> Result<()> {
     Ok(stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()).map_err(Unwritable)?)
 }
 
+pub fn write(path: &Path, text: &str) -> Result<()> {
+    std::fs::write(path, text).with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// It is drawn on standard error, and only on a terminal.
+pub fn progress_bar(message: &str) -> ProgressBar {
+    let style = ProgressStyle::with_template("{msg} {wide_bar} {percent}%").expect("the template is fixed");
+    ProgressBar::new(1000)
+        .with_style(style)
+        .with_message(message.to_owned())
+        .with_finish(ProgressFinish::AndClear)
+}
+
 /// One line on standard error.
 pub fn tell(line: &str) {
     // With standard error gone there is nobody to tell.
@@ -69,23 +85,48 @@ pub fn table<Row: IntoIterator<Item: AsRef<str>>>(
     indent: &str,
     rows: impl IntoIterator<Item = Row>,
 ) -> String {
-    let cells = |row: Row| row.into_iter().map(|cell| plain(cell.as_ref()).into_owned()).collect::<Vec<_>>();
-    let rows: Vec<_> = rows.into_iter().map(cells).collect();
-    let mut widths = vec![0; rows.iter().map(Vec::len).max().unwrap_or(0)];
-    for (column, cell) in rows.iter().flat_map(|row| row.iter().enumerate()) {
-        widths[column] = widths[column].max(cell.width());
+    let mut table = Table::new();
+    table.load_style(NOTHING);
+    for row in rows {
+        table.add_row(row.into_iter().map(|cell| plain(cell.as_ref()).into_owned()));
     }
-    let mut text = String::new();
-    for row in &rows {
-        text += indent;
-        for (cell, width) in row.iter().zip(&widths) {
-            text += cell;
-            text.extend(std::iter::repeat_n(' ', width - cell.width() + 2));
-        }
-        text.truncate(text.trim_end_matches(' ').len());
-        text.push('\n');
+    table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
+    table.lines().map(|line| format!("{indent}{}\n", line.trim_end())).collect()
+}
+
+/// A table under its headings.
+pub fn headed<Row: IntoIterator<Item = String>>(
+    headings: &[&str],
+    rows: impl IntoIterator<Item = Row>,
+) -> String {
+    let headings: Vec<String> = headings.iter().map(|&heading| heading.into()).collect();
+    table("", std::iter::once(headings).chain(rows.into_iter().map(Vec::from_iter)))
+}
+
+/// Labelled paragraphs.
+#[derive(Default)]
+pub struct Sheet(Vec<[String; 2]>);
+
+impl Sheet {
+    pub fn add(&mut self, label: &str, lines: impl IntoIterator<Item = String>) {
+        let labels = std::iter::once(format!("{label}:")).chain(std::iter::repeat(String::new()));
+        self.0.extend(labels.zip(lines).map(Into::into));
     }
-    text
+
+    /// One line of the parts that are known.
+    pub fn list(&mut self, label: &str, parts: impl IntoIterator<Item = Option<String>>) {
+        let line = parts.into_iter().flatten().collect::<Vec<_>>().join(", ");
+        self.add(label, Some(line).filter(|line| !line.is_empty()));
+    }
+
+    pub fn text(self) -> String {
+        table("", self.0)
+    }
+}
+
+/// Text for SVG or HTML, in an element or a quoted attribute.
+pub fn escaped(text: &str) -> String {
+    plain(text).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
 }
 
 /// A number, or `-` for one that is unknown.
@@ -95,6 +136,14 @@ pub fn or_dash(value: Option<impl ToString>) -> String {
 
 pub fn seconds(seconds: f64) -> String {
     Span(Duration::try_from_secs_f64(seconds).unwrap_or_default()).to_string()
+}
+
+pub fn goal(goal: Goal) -> String {
+    match goal {
+        Goal::MaxDelay(delay) => format!("a message waits at most {}", Span(delay)),
+        Goal::LagPerReplica(lag) => format!("one pod for each {} of lag", count(lag, "message")),
+        Goal::OnePerPartition => "one consumer for each partition".into(),
+    }
 }
 
 /// The reason and its sentence, then what to do about it, if anything.

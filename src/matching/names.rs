@@ -31,7 +31,7 @@ impl Names {
             *users.entry(&member.client_id).or_default() += 1;
         }
         let java_default = format!("consumer-{group}-");
-        let by_instance_id = |member: &Member| self.find(member.instance_id.as_deref()?, |_| true);
+        let by_instance_id = |member: &Member| self.find(instance_id(member)?, |_| true);
         let by_client_id = |member: &Member| {
             // `consumer-orders-1`, and an `orders-1` that each pod's second thread has, look like the name
             // of a StatefulSet's pod. Only a generated name cannot come about by accident.
@@ -69,6 +69,14 @@ impl Names {
         pods.dedup();
         (!pods.is_empty()).then_some(pods)
     }
+}
+
+/// A listing of many groups has no instance ids, but brokers name a static member `INSTANCE-UUID`, and any
+/// other `CLIENT-UUID`.
+fn instance_id(member: &Member) -> Option<&str> {
+    const DASH_AND_UUID: usize = 37;
+    let in_member_id = || member.id.get(..member.id.len().checked_sub(DASH_AND_UUID)?);
+    member.instance_id.as_deref().or_else(|| in_member_id().filter(|&start| start != member.client_id))
 }
 
 /// The runs of ASCII letters and digits.

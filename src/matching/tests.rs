@@ -75,6 +75,14 @@ fn behind_nat_the_ids_name_the_pod() {
 }
 
 #[test]
+fn a_static_members_id_stands_in_for_its_instance_id() {
+    let id = "orders-1-392b75f7-1c2d-4e5f-8a9b-0c1d2e3f4a5b".to_owned();
+    let members = [Member { id, ..member(GATEWAY, "rdkafka") }];
+    let matching = pods(&["orders-0", "orders-1"]).match_members("orders", &members);
+    assert_eq!(matching.matches, [found(1, Evidence::InstanceId)]);
+}
+
+#[test]
 fn a_name_within_another_is_not_taken_for_it() {
     let index = pods(&["orders-1", "orders-10", "big-orders-1", "orders-1-2"]);
     let of = |id| matches(&index, &[(GATEWAY, id)]).remove(0);

@@ -178,7 +178,7 @@ async fn a_file_as_people_save_it_reads_like_a_clean_one() -> Result<()> {
 #[tokio::test]
 async fn nothing_to_check_is_no_pass() -> Result<()> {
     cgscaler("check -f -", "kind: Service").await?.failed().says("found no ConsumerGroupScaler");
-    cgscaler("check -f -", "a: b\n\tc: d").await?.failed().says("stdin is not valid YAML").says("line 2");
+    cgscaler("check -f -", "a:\n\tc: d").await?.failed().says("stdin is not valid YAML").says("line 2");
     cgscaler("check -f absent.yaml", "").await?.failed().says("cannot read absent.yaml");
     cgscaler("check -f -", vec![b'#'; 65 << 20]).await?.failed().says("larger than 64 MiB");
     Ok(())

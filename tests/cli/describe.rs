@@ -150,11 +150,17 @@ async fn an_unusable_config_names_the_cause_and_no_secret() -> Result<()> {
         anyhow::Ok(format!("security.protocol=SSL\nssl.truststore.location={}", store.display()))
     };
     let arguments = format!("describe -b {} -g any --command-config -", Kafka::sandbox()?.bootstrap());
+    let oauth = format!(
+        "security.protocol=SASL_SSL\nsasl.mechanism=OAUTHBEARER\nsasl.oauthbearer.token.endpoint.url=HTTP://{}/\n\
+         sasl.jaas.config=M required clientId=a clientSecret=hunter2;",
+        Kafka::sandbox()?.bootstrap()
+    );
     for (file, cause) in [
         (trusting("trust.jceks", b"\xce\xce\xce\xce\0\0\0\x02")?, "keytool -importkeystore"),
         (trusting("cut.jks", b"\xfe\xed\xfe\xed\0\0\0\x02\xff\xff\xff\xff")?, "a damaged JKS store"),
         ("security.protocol=SASL_SSL\nsasl.jaas.config=M required password=\"hunter2\";".into(), "Kerberos"),
         ("security.protocol=SASL_SSL\nsasl.mechanism=PLAIN\nsasl.password=hunter2".into(), "has no username"),
+        (oauth, "would travel in the clear"),
         ("a=b\nsasl.password=hunter2\\uZ".into(), "line 2"),
     ] {
         let ran = cgscaler(&arguments, file).await?.failed();

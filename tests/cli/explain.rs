@@ -3,7 +3,7 @@ use harness::kafka::{Kafka, unique};
 use harness::kubernetes::Namespace;
 use serde_json::json;
 
-use crate::cgscaler;
+use crate::{cgscaler, kubectl};
 
 #[tokio::test]
 async fn it_gives_the_operators_decision_its_limit_and_its_rescales() -> Result<()> {
@@ -54,5 +54,24 @@ async fn a_problem_comes_with_what_to_do() -> Result<()> {
     let absent = cgscaler(&format!("explain absent -n {}", namespace.name), "").await?;
     absent.failed().says("found no scaler absent in namespace");
     cgscaler("explain --context absent", "").await?.failed().says("absent");
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_scaler_that_does_not_parse_hides_no_other() -> Result<()> {
+    let namespace = Namespace::new("explain").await?;
+    let _scalers = [
+        namespace.scaler("good", json!({"consumerGroup": "any"})).await?,
+        namespace.scaler("odd", json!({"consumerGroup": "any"})).await?,
+    ];
+    // The schema's formats do not bound a number, so the API server stores this.
+    let patch = r#"{"status":{"partitions":99999999999}}"#;
+    let name = &namespace.name;
+    kubectl(&format!("patch cgs odd -n {name} --subresource status --type merge -p {patch}"), "").await?.ok();
+    cgscaler(&format!("explain --request-timeout 2m -n {name}"), "")
+        .await?
+        .failed()
+        .says(&format!("Scaler: {name}/good"))
+        .says(&format!("cannot read scaler {name}/odd"));
     Ok(())
 }

@@ -31,7 +31,7 @@ async fn a_closed_pipe_ends_it_quietly() -> Result<()> {
 #[tokio::test]
 async fn bash_completes_a_commands_flags() -> Result<()> {
     let script = cgscaler("completion bash", "").await?.ok().out;
-    let tab = "COMP_WORDS=(cgscaler describe --all); COMP_CWORD=2; _cgscaler cgscaler --all describe; echo $COMPREPLY";
+    let tab = "COMP_WORDS=(cgscaler describe --all-); COMP_CWORD=2; _cgscaler cgscaler --all- describe; echo $COMPREPLY";
     assert_eq!(run(&mut Command::new("bash"), script + tab).await?.ok().out, "--all-groups\n");
     Ok(())
 }

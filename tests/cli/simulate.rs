@@ -59,3 +59,12 @@ async fn what_cannot_be_simulated_is_named() -> Result<()> {
     cgscaler("simulate --traffic -", "0,9000\n60,9000").await?.ok().says("warning: no number of such pods");
     Ok(())
 }
+
+#[tokio::test]
+async fn the_lag_threshold_may_use_as_many_pods_as_the_scaler() -> Result<()> {
+    let arguments = "simulate --traffic - --partitions 200 --lag-threshold 10 -o json";
+    let summary = cgscaler(arguments, "0,15000\n180,15000").await?.ok().json()?;
+    let mean_pods = summary["results"][1]["podHours"].as_f64().unwrap() * 10.0;
+    assert!(mean_pods > 150.0, "{summary}");
+    Ok(())
+}

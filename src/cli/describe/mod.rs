@@ -1,29 +1,29 @@
 //! `cgscaler describe`: groups as the brokers show them, with no Kubernetes.
 
-mod config;
 mod follow;
-mod jks;
-mod stores;
 mod view;
 
 use std::collections::HashMap;
 use std::io::IsTerminal;
-use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, ensure};
 use clap::ArgGroup;
 use tokio::time::MissedTickBehavior;
 
 use self::follow::Follower;
 use self::view::{GroupView, Snapshot};
+use super::brokers::{self, BrokerFlags, sentence};
+use super::flags::duration;
 use super::output::{self, Format, Output, tell};
+use super::runtime::block_on;
 use crate::kafka::Inspector;
-use crate::scaling::{Problem, Reading, Reason};
+use crate::scaling::Reading;
 
 #[derive(clap::Args)]
 #[command(
+    group(BrokerFlags::required()),
     group(ArgGroup::new("which").required(true)),
     after_help = "\
 The table is that of kafka-consumer-groups.sh --describe. Exits with 1 if a group could not be read whole.
@@ -34,9 +34,8 @@ Examples:
   cgscaler describe --bootstrap-server kafka:9093 --command-config client.properties --all-groups --summary"
 )]
 pub struct Args {
-    /// Brokers to connect to first, separated by commas [default: bootstrap.servers of --command-config]
-    #[arg(short, long, value_name = "HOST:PORT", required_unless_present = "command_config")]
-    bootstrap_server: Option<String>,
+    #[command(flatten)]
+    brokers: BrokerFlags,
 
     /// A consumer group; may be repeated
     #[arg(short, long = "group", value_name = "GROUP", group = "which")]
@@ -45,10 +44,6 @@ pub struct Args {
     /// Every consumer group, and a summary of their idle consumers
     #[arg(short = 'A', long, group = "which")]
     all_groups: bool,
-
-    /// The Java client properties that Kafka's tools take, for TLS and SASL
-    #[arg(long, value_name = "FILE")]
-    command_config: Option<PathBuf>,
 
     /// Print only one line for each group
     #[arg(long)]
@@ -59,7 +54,7 @@ pub struct Args {
     watch: bool,
 
     /// The time between readings
-    #[arg(long, value_name = "DURATION", default_value = "2s", value_parser = super::duration, requires = "watch")]
+    #[arg(long, value_name = "DURATION", default_value = "2s", value_parser = duration, requires = "watch")]
     interval: Duration,
 
     #[command(flatten)]
@@ -68,35 +63,15 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     ensure!(args.interval >= Duration::from_millis(100), "--interval must be at least 100ms");
-    let connection = config::connection(args.bootstrap_server.as_deref(), args.command_config.as_deref())?;
-    super::block_on(async {
-        let inspector = Inspector::connect(&connection, args.groups.first().map(String::as_str)).await;
-        let inspector = inspector.map_err(|problem| anyhow!(sentence(&problem)))?;
+    let connection = args.brokers.connection()?;
+    block_on(async {
+        let inspector = brokers::connect(&connection, &args.groups).await?;
         if args.watch { watch(&args, &inspector).await } else { once(&args, &inspector).await }
     })
 }
 
-/// The operator's advice names fields of a scaler, so this has its own.
-fn sentence(problem: &Problem) -> String {
-    let hint = match problem.reason {
-        Reason::BrokersUnreachable => " (does --command-config set the TLS and SASL that this port needs?)",
-        Reason::GroupNotFound => " (--all-groups --summary lists them)",
-        _ => "",
-    };
-    format!("{}{hint}", problem.message)
-}
-
-async fn read(args: &Args, inspector: &Inspector) -> Result<Vec<(String, Reading)>> {
-    let groups = match args.all_groups {
-        true => inspector.groups().await.map_err(|problem| anyhow!(sentence(&problem)))?,
-        false => args.groups.clone(),
-    };
-    let readings = inspector.read(&groups).await;
-    Ok(groups.into_iter().zip(readings).collect())
-}
-
 async fn once(args: &Args, inspector: &Inspector) -> Result<ExitCode> {
-    let readings = read(args, inspector).await?;
+    let readings = brokers::read(inspector, &args.groups).await?;
     let snapshot =
         Snapshot::new(readings.iter().map(|(group, reading)| GroupView::new(group, reading)).collect());
     args.output.show(&snapshot, || snapshot.text(!args.summary, args.summary || args.all_groups))?;
@@ -107,7 +82,7 @@ async fn once(args: &Args, inspector: &Inspector) -> Result<ExitCode> {
 fn complain(readings: &[(String, Reading)]) -> bool {
     let mut any = false;
     for (group, reading) in readings {
-        let Some(problem) = view::problem(reading) else { continue };
+        let Some(problem) = brokers::problem(reading) else { continue };
         let named = problem.message.contains(&format!("group {group:?}"));
         let subject = if named { String::new() } else { format!("group {group:?}: ") };
         tell(&format!("error: {subject}{}", sentence(problem)));
@@ -122,7 +97,7 @@ async fn watch(args: &Args, inspector: &Inspector) -> Result<ExitCode> {
     ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
     loop {
         ticks.tick().await;
-        let readings = match read(args, inspector).await {
+        let readings = match brokers::read(inspector, &args.groups).await {
             Ok(readings) => readings,
             Err(error) => {
                 tell(&format!("error: {error:#}"));

@@ -5,11 +5,10 @@ use serde::Serialize;
 
 use super::follow::Flow;
 use crate::api::timestamp;
-use crate::cli::output::{or_dash, table};
+use crate::cli::brokers::{problem, still_read};
+use crate::cli::output::{headed, or_dash, table};
 use crate::clock;
-use crate::scaling::{
-    Commit, GroupState, Observation, Problem, Protocol, Reading, count, grouped, useful_members,
-};
+use crate::scaling::{Commit, GroupState, Observation, Protocol, Reading, count, grouped, useful_members};
 
 const HEADINGS: [&str; 9] = [
     "GROUP",
@@ -64,15 +63,13 @@ struct Row<'a> {
     partition: usize,
     current_offset: Option<u64>,
     log_end_offset: Option<u64>,
+    /// Where an open transaction begins. `read_committed` consumers cannot read past it.
+    last_stable_offset: Option<u64>,
     /// As in Kafka's tool, a commit past the log end makes it negative.
     lag: Option<i64>,
     consumer_id: Option<&'a str>,
     host: Option<&'a str>,
     client_id: Option<&'a str>,
-}
-
-pub fn problem(reading: &Reading) -> Option<&Problem> {
-    reading.as_ref().map_or_else(Some, |observation| observation.problem.as_ref())
 }
 
 /// As in Kafka's tool, the partitions that have an owner or a commit.
@@ -90,6 +87,7 @@ fn rows(observation: &Observation) -> Vec<Row<'_>> {
                 partition: number,
                 current_offset: commit,
                 log_end_offset: partition.log_end,
+                last_stable_offset: partition.stable_end,
                 lag: partition.log_end.zip(commit).and_then(|(end, commit)| end.checked_signed_diff(commit)),
                 consumer_id: owner.map(|member| member.id.as_str()),
                 host: owner.map(|member| member.host.as_str()),
@@ -97,15 +95,6 @@ fn rows(observation: &Observation) -> Vec<Row<'_>> {
             }
         })
         .collect()
-}
-
-/// Commits stay on topics that a group has left, and those give no member work.
-fn still_read(observation: &Observation) -> Observation {
-    let mut current = observation.clone();
-    if observation.state() == Some(GroupState::Stable) {
-        current.topics.retain(|topic| topic.partitions.iter().any(|partition| partition.owner.is_some()));
-    }
-    current
 }
 
 impl<'a> GroupView<'a> {
@@ -169,7 +158,7 @@ impl<'a> GroupView<'a> {
                 client,
             ]
         });
-        let offsets = table("", std::iter::once(HEADINGS.map(String::from)).chain(rows));
+        let offsets = headed(&HEADINGS, rows);
 
         let protocol = self.protocol.map(|protocol| format!(" ({protocol} protocol)")).unwrap_or_default();
         let idle =
@@ -189,6 +178,11 @@ impl<'a> GroupView<'a> {
             "Can work:",
             or_dash(useful.map(|(most, why)| format!("{} ({why})", count(most, "consumer")))),
         ));
+        facts.extend(self.partitions.iter().filter_map(|row| {
+            let (topic, partition, offset) = (row.topic, row.partition, row.last_stable_offset?);
+            let fact = format!("{topic}-{partition}: read_committed consumers stop at offset {offset}");
+            Some(("Open transaction:", fact))
+        }));
         if let Some(flow) = &self.flow {
             facts.extend(["Arriving:", "Consumed:", "Delay:"].into_iter().zip(flow.cells()));
             facts.extend(
@@ -239,10 +233,9 @@ impl<'a> Snapshot<'a> {
         let mut views: Vec<_> = self.groups.iter().collect();
         views.sort_by_key(|view| view.idle_members.len());
         let idle = views.iter().map(|view| view.idle_members.len() as u64).filter(|&idle| idle > 0);
-        let headings = headings.into_iter().map(String::from).collect();
         format!(
             "{}\n{}, {} with idle consumers, {} idle in all\n",
-            table("", std::iter::once(headings).chain(views.iter().map(|view| view.summary()))),
+            headed(&headings, views.iter().map(|view| view.summary())),
             count(views.len() as u64, "group"),
             idle.clone().count(),
             idle.sum::<u64>(),

@@ -1,25 +1,22 @@
 //! `cgscaler simulate`: a scaler beside a fixed size and a lag threshold, on a virtual clock.
 
 mod options;
-mod plot;
 mod summary;
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail, ensure};
-use indicatif::{ProgressBar, ProgressStyle};
+use anyhow::{Result, bail};
 
 use self::options::{Consumers, Traffic};
 use self::summary::Summary;
 use super::check::Finding;
+use super::flags::require_extension;
 use super::input;
-use super::output::{Output, tell};
+use super::output::{self, Output, progress_bar, tell};
+use super::plot::{self, POINTS, Run};
 use crate::api::{ConsumerGroupScaler, Validator};
-use crate::scaling::{Mode, Policy, count, grouped};
-use crate::simulate::{Keda, Report, Scaler, Simulation, Trace, Workload};
-
-/// About one for each two pixels of the plot.
-const POINTS: u32 = 480;
+use crate::scaling::{Mode, Policy, Replicas, count, grouped};
+use crate::simulate::{Keda, Scaler, Simulation, Trace, Workload};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -63,20 +60,8 @@ pub struct Args {
     consumers: Consumers,
 }
 
-/// One contender and how it did.
-struct Run {
-    label: String,
-    report: Report,
-}
-
 pub fn run(args: Args) -> Result<()> {
-    if let Some(path) = &args.plot {
-        // It also keeps a slip of the hand from overwriting the manifest.
-        ensure!(
-            path.extension().is_some_and(|end| end.eq_ignore_ascii_case("svg")),
-            "--plot writes SVG: end the name with .svg"
-        );
-    }
+    require_extension("--plot", args.plot.as_deref(), "svg")?;
     let scaler = scaler(&args)?;
     let policy = scaler.as_ref().map(|scaler| scaler.spec.policy()).transpose()?.unwrap_or_default();
     let policy = Policy { mode: Mode::Auto, ..policy };
@@ -98,7 +83,7 @@ pub fn run(args: Args) -> Result<()> {
     let summary = Summary::new(name, &policy, &workload, &trace, &runs);
     if let Some(path) = &args.plot {
         let picture = plot::svg(&summary.title(), policy.goal.max_delay(), &runs);
-        std::fs::write(path, picture).with_context(|| format!("cannot write {}", path.display()))?;
+        output::write(path, &picture)?;
     }
     args.output.show(&summary, || summary.text(args.rescales))
 }
@@ -140,7 +125,8 @@ fn compete(args: &Args, policy: &Policy, workload: &Workload, trace: &Trace) -> 
     let keda = Keda {
         lag_threshold,
         min_replicas,
-        max_replicas: policy.max_replicas.unwrap_or(Keda::default().max_replicas.max(min_replicas)),
+        // KEDA's own default of 100 would hold it back on a large topic, where the scaler has no such limit.
+        max_replicas: policy.max_replicas.unwrap_or(Replicas::MAX),
         ..Keda::default()
     };
     let contenders = [
@@ -148,15 +134,12 @@ fn compete(args: &Args, policy: &Policy, workload: &Workload, trace: &Trace) -> 
         (format!("lag threshold {}", grouped(lag_threshold)), Scaler::Keda(keda)),
         (format!("fixed at {fixed}"), Scaler::Fixed(fixed)),
     ];
-    // It is drawn only on a terminal.
-    let bar = ProgressBar::new(100).with_style(ProgressStyle::with_template("{msg} {wide_bar} {percent}%")?);
+    let bar = progress_bar("");
     let runs = contenders.into_iter().map(|(label, scaler)| {
         bar.set_message(label.clone());
         let simulation = Simulation::new(trace, workload, scaler)?.late_after(policy.goal.max_delay());
-        let report = simulation.with_series(POINTS).run(|done| bar.set_position((done * 100.0) as u64));
+        let report = simulation.with_series(POINTS).run(|done| bar.set_position((done * 1000.0) as u64));
         Ok(Run { label, report })
     });
-    let runs = runs.collect();
-    bar.finish_and_clear();
-    runs
+    runs.collect()
 }

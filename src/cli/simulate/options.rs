@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use clap::builder::{PossibleValue, PossibleValuesParser};
 
-use crate::cli::duration;
+use crate::cli::flags::duration;
 use crate::scaling::{Assignor, Policy, Span};
 use crate::simulate::{Client, Rebalance, SHAPES, Shape, Skew, Trace, Workload};
 

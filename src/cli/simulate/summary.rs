@@ -2,9 +2,8 @@
 
 use serde::Serialize;
 
-use super::Run;
-use crate::cli::explain;
-use crate::cli::output::{advised, seconds, table};
+use crate::cli::output::{advised, goal, headed, seconds, table};
+use crate::cli::plot::Run;
 use crate::scaling::{Policy, Span, count, grouped, rate};
 use crate::simulate::{Trace, Workload};
 
@@ -83,7 +82,7 @@ impl<'a> Summary<'a> {
         });
         Self {
             name,
-            goal: explain::goal(policy.goal),
+            goal: goal(policy.goal),
             traffic: trace.name(),
             duration_seconds: trace.duration().as_secs(),
             messages: trace.messages().round() as u64,
@@ -126,8 +125,7 @@ impl<'a> Summary<'a> {
                 ["Consumers:", &format!("{} that start in {startup}, {pause} for a rebalance", self.pods())],
             ],
         );
-        let headings =
-            ["SCALER", "POD-HOURS", "LATE", "MEDIAN-DELAY", "P99-DELAY", "RESCALES"].map(String::from);
+        let headings = ["SCALER", "POD-HOURS", "LATE", "MEDIAN-DELAY", "P99-DELAY", "RESCALES"];
         let rows = self.results.iter().map(|outcome| {
             [
                 outcome.scaler.to_owned(),
@@ -140,7 +138,7 @@ impl<'a> Summary<'a> {
         });
         let mut text = format!(
             "{setting}\n{}\nA message is late after {late_after}. With foresight and free rescales, {:.1} pod-hours would do.\n",
-            table("", std::iter::once(headings).chain(rows)),
+            headed(&headings, rows),
             self.floor_pod_hours,
         );
         for found in &self.diagnoses {
@@ -152,8 +150,8 @@ impl<'a> Summary<'a> {
                 let [from, to] = [rescale.from, rescale.to].map(|pods| pods.unwrap_or(0).to_string());
                 [seconds(rescale.at_seconds), from, to, rescale.reason.into(), rescale.message.into()]
             });
-            let headings = ["AT", "FROM", "TO", "REASON", "MESSAGE"].map(String::from);
-            text += &format!("\n{}", table("", std::iter::once(headings).chain(rows)));
+            let headings = ["AT", "FROM", "TO", "REASON", "MESSAGE"];
+            text += &format!("\n{}", headed(&headings, rows));
         }
         text
     }

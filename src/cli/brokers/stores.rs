@@ -11,8 +11,8 @@ use openssl::provider::Provider;
 use openssl::x509::X509;
 use regex::Regex;
 
-use super::config::Properties;
 use super::jks::{self, Jks};
+use super::properties::Properties;
 use crate::cli::input;
 use crate::kafka::Identity;
 

@@ -2,10 +2,9 @@
 
 use std::time::Duration;
 
-use super::Run;
-use crate::cli::output::{plain, seconds};
+use super::output::{escaped, seconds};
 use crate::scaling::{Span, count, grouped};
-use crate::simulate::Point;
+use crate::simulate::{Point, Report};
 
 const WIDTH: f64 = 960.0;
 const HEIGHT: f64 = 620.0;
@@ -19,6 +18,11 @@ const STROKES: [&str; 3] = [
     r##"stroke="#e69f00" stroke-width="1.2""##,
     r##"stroke="#777" stroke-width="1.2" stroke-dasharray="5 4""##,
 ];
+
+const FORECAST: &str = r##"stroke="#009e73" stroke-width="1.2""##;
+
+/// About one for each two pixels.
+pub const POINTS: u32 = 480;
 
 /// Seconds between ticks that read well as durations.
 const TIME_STEPS: [u32; 18] =
@@ -48,8 +52,10 @@ fn time_label(secs: f64, step: f64) -> String {
     if step >= 86_400.0 { format!("{}d", secs / 86_400.0) } else { seconds(secs) }
 }
 
-fn escaped(text: &str) -> String {
-    plain(text).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
+/// One contender and how it did.
+pub struct Run {
+    pub label: String,
+    pub report: Report,
 }
 
 struct Canvas {
@@ -142,10 +148,20 @@ pub fn svg(title: &str, late_after: Duration, runs: &[Run]) -> String {
     canvas.legend(runs);
 
     let traffic = |point: &Point| point.arrival_rate;
-    let panel = canvas.panel("Traffic, messages a second", [122.0, 222.0], highest(traffic), false);
+    let expected = |point: &Point| point.expected_rate.unwrap_or(0.0);
+    let most = highest(traffic).max(highest(expected));
+    let panel = canvas.panel("Traffic, messages a second", [122.0, 222.0], most, false);
     let outline = canvas.steps(&panel, &ours.series, traffic);
     canvas.svg +=
         &format!("<path d=\"{outline}V{}H{LEFT}Z\" fill=\"#8a97a3\" fill-opacity=\".55\"/>\n", panel.bottom);
+
+    if ours.series.iter().any(|point| point.expected_rate.is_some()) {
+        // Where nothing is expected, the line lies on the axis.
+        let forecast = canvas.steps(&panel, &ours.series, expected);
+        canvas.svg += &format!("<path d=\"{forecast}\" fill=\"none\" {FORECAST}/>\n");
+        let style = r##"text-anchor="end" fill="#007a59""##;
+        canvas.text(RIGHT, panel.top - 10.0, style, "green: what the scaler expected");
+    }
 
     let replicas = |point: &Point| f64::from(point.replicas);
     let panel = canvas.panel("Replicas", [264.0, 424.0], highest(replicas), false);

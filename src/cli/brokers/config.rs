@@ -1,54 +1,34 @@
 //! Reads the Java client properties that Kafka's tools take as `--command-config`. No error quotes a value.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
-use regex::{Captures, Regex};
+use anyhow::{Context, Result, bail, ensure};
+use regex::Regex;
 
+use super::properties::Properties;
 use super::stores;
 use crate::cli::{input, output};
 use crate::kafka::{Aws, Connection, Login, OAuth, Sasl, Tls};
 
-/// A file's properties, or the options of a JAAS login module.
-#[derive(Default)]
-pub struct Properties(BTreeMap<String, String>);
-
-impl Properties {
-    fn parse(bytes: &[u8]) -> Result<Self> {
-        // Java reads Latin-1. A byte order mark, which it would trip over, says otherwise.
-        let (text, ..) = encoding_rs::WINDOWS_1252.decode(bytes);
-        let mut properties = BTreeMap::new();
-        java_properties::PropertiesIter::new_with_encoding(text.as_bytes(), encoding_rs::UTF_8)
-            .read_into(|key, value| _ = properties.insert(key, value.trim().to_owned()))
-            .map_err(|error| {
-                anyhow!("line {} is not in Java's properties syntax", error.line_number().unwrap_or(1))
-            })?;
-        Ok(Self(properties))
-    }
-
-    /// The options of `Module required key="value" ...;`.
-    fn jaas(line: &str) -> Result<Self> {
-        let option = Regex::new(r#"([\w.$-]+)\s*=\s*(?:"((?:[^"\\]|\\.)*)"|'((?:[^'\\]|\\.)*)'|([^\s;]+))"#)?;
-        let escape = Regex::new(r"\\(.)")?;
-        let pair = |found: Captures| {
-            let value = (2..=4).find_map(|group| found.get(group)).map_or("", |value| value.as_str());
-            (found[1].to_owned(), escape.replace_all(value, "$1").into_owned())
-        };
-        Ok(Self(option.captures_iter(line).map(pair).collect()))
-    }
-
-    pub fn get(&self, key: &str) -> Option<&str> {
-        self.0.get(key).map(String::as_str).filter(|value| !value.is_empty())
-    }
-}
-
-pub fn connection(servers: Option<&str>, file: Option<&Path>) -> Result<Connection> {
+pub fn connection(servers: Option<&str>, file: Option<&Path>, allow_plain_text: bool) -> Result<Connection> {
     let Some(file) = file else { return connect(servers, &Properties::default()) };
     let bytes = input::read(file)?;
     Properties::parse(&bytes)
         .and_then(|properties| connect(servers, &properties))
+        .and_then(|connection| if allow_plain_text { Ok(connection) } else { without_leak(connection) })
         .with_context(|| input::name(file))
+}
+
+/// `SASL_PLAINTEXT` asks for plain text by name. An `http` URL beside `SASL_SSL` may be an oversight.
+fn without_leak(connection: Connection) -> Result<Connection> {
+    if let (Some(_), Some(Sasl::OAuth(oauth))) = (&connection.tls, &connection.sasl) {
+        ensure!(
+            !oauth.token_url.to_lowercase().starts_with("http:"),
+            "the token endpoint's URL is http, so the client secret would travel in the clear: \
+             use https, or pass --allow-plain-text"
+        );
+    }
+    Ok(connection)
 }
 
 fn connect(servers: Option<&str>, properties: &Properties) -> Result<Connection> {
@@ -74,7 +54,7 @@ fn connect(servers: Option<&str>, properties: &Properties) -> Result<Connection>
     let (tls, sasl) = match properties.get("security.protocol").map(str::to_uppercase).as_deref() {
         None => {
             ensure!(
-                !properties.0.keys().any(|key| key.starts_with("ssl.") || key.starts_with("sasl.")),
+                !properties.all().any(|(key, _)| key.starts_with("ssl.") || key.starts_with("sasl.")),
                 "it has TLS or SASL settings but no security.protocol: add SSL, SASL_SSL or SASL_PLAINTEXT"
             );
             (false, false)
@@ -87,7 +67,7 @@ fn connect(servers: Option<&str>, properties: &Properties) -> Result<Connection>
     };
     if tls {
         let checked = "ssl.endpoint.identification.algorithm";
-        if properties.0.contains_key(checked) && properties.get(checked).is_none() {
+        if properties.all().any(|pair| pair == (checked, "")) {
             output::tell(&format!(
                 "warning: the empty {checked} is ignored: brokers' host names are always verified"
             ));
@@ -133,10 +113,8 @@ fn oauth(properties: &Properties, jaas: &Properties) -> Result<OAuth> {
         let value = properties.get(&property).or(options.iter().find_map(|option| jaas.get(option)));
         value.with_context(|| format!("OAUTHBEARER needs {property}, or {} in sasl.jaas.config", options[0]))
     };
-    let extensions = jaas
-        .0
-        .iter()
-        .filter_map(|(key, value)| Some((key.strip_prefix("extension_")?.into(), value.clone())));
+    let extensions =
+        jaas.all().filter_map(|(key, value)| Some((key.strip_prefix("extension_")?.into(), value.into())));
     Ok(OAuth {
         token_url: find("token.endpoint.url", &["oauth.token.endpoint.uri"])?.into(),
         client_id: find("client.credentials.client.id", &["clientId", "oauth.client.id"])?.into(),
