@@ -14,7 +14,7 @@ use crate::scaling::count;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
-Exits with 1 if a scaler has a fault, or if there is no scaler. Other kinds are skipped.
+Exits with 1 if a scaler or a connection has a fault, or if there is neither. Other kinds are skipped.
 
 Examples:
   cgscaler check -f scaler.yaml
@@ -55,8 +55,11 @@ impl fmt::Display for Finding {
 }
 
 #[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
 struct Verdict {
+    /// Scalers.
     valid: u64,
+    valid_connections: u64,
     invalid: u64,
     /// Objects of other kinds.
     skipped: u64,
@@ -73,11 +76,15 @@ pub fn run(args: Args) -> Result<ExitCode> {
             verdict.errors.push(format!("{error:#}"));
             Vec::new()
         });
-        let (scalers, others): (Vec<_>, Vec<_>) = manifests.into_iter().partition(Validator::concerns);
+        let (ours, others): (Vec<_>, Vec<_>) = manifests.into_iter().partition(Validator::concerns);
         verdict.skipped += others.len() as u64;
-        for manifest in scalers {
-            let faults = validator.validate(&manifest.object).err().unwrap_or_default();
-            *(if faults.is_empty() { &mut verdict.valid } else { &mut verdict.invalid }) += 1;
+        for manifest in ours {
+            let faults = validator.faults(&manifest.object);
+            match (faults.is_empty(), validator.is_connection(&manifest.object)) {
+                (true, false) => verdict.valid += 1,
+                (true, true) => verdict.valid_connections += 1,
+                (false, _) => verdict.invalid += 1,
+            }
             let mut findings: Vec<_> =
                 faults.into_iter().map(|fault| Finding::new(&input::name(&path), &manifest, fault)).collect();
             findings.sort_by_key(|finding| finding.line);
@@ -86,7 +93,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     }
     let passed = verdict.faults.is_empty() && verdict.errors.is_empty();
     ensure!(
-        verdict.valid > 0 || !passed,
+        verdict.valid + verdict.valid_connections > 0 || !passed,
         "found no ConsumerGroupScaler among {}",
         count(verdict.skipped, "object")
     );
@@ -99,7 +106,11 @@ impl Verdict {
         let errors = self.errors.iter().map(|error| format!("{}\n", plain(error)));
         let mut text: String =
             errors.chain(self.faults.iter().map(|finding| format!("{finding}\n"))).collect();
-        text += &format!("{} valid", count(self.valid, "scaler"));
+        text += &count(self.valid, "scaler");
+        if self.valid_connections > 0 {
+            text += &format!(" and {}", count(self.valid_connections, "connection"));
+        }
+        text += " valid";
         if self.invalid > 0 {
             text += &format!(", {} invalid", self.invalid);
         }

@@ -8,6 +8,7 @@ mod explain;
 mod flags;
 mod input;
 mod keda;
+mod krb5;
 mod logging;
 mod output;
 mod plot;

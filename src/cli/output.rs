@@ -11,7 +11,7 @@ use comfy_table::presets::NOTHING;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 
-use crate::api::{remedy, yaml};
+use crate::api::{Schedule, remedy, yaml};
 use crate::scaling::{Goal, Reason, Span, count};
 
 #[derive(clap::ValueEnum, Clone, Copy, PartialEq, Eq)]
@@ -144,6 +144,11 @@ pub fn goal(goal: Goal) -> String {
         Goal::LagPerReplica(lag) => format!("one pod for each {} of lag", count(lag, "message")),
         Goal::OnePerPartition => "one consumer for each partition".into(),
     }
+}
+
+pub fn schedule(schedule: &Schedule) -> String {
+    let Schedule { start, end, time_zone, min_replicas } = schedule;
+    format!("at least {} from \"{start}\" to \"{end}\" ({time_zone})", count(*min_replicas, "pod"))
 }
 
 /// The reason and its sentence, then what to do about it, if anything.

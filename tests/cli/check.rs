@@ -24,9 +24,12 @@ const GOOD_SPECS: &[&str] = &[
     "fallback: {replicas: 3}",
     "mode: Observe",
     "kafka: {bootstrapServers: ['[::1]:9092'], tls: {}}",
-    "kafka: {bootstrapServers: [k:1], sasl: {mechanism: PLAIN, username: u, password: {name: s}}}",
+    "kafka: {bootstrapServers: [k:1], tls: {}, sasl: {mechanism: PLAIN, username: u, password: {name: s}}}",
+    "kafka: {connectionRef: {name: main}}",
+    "goal: {onTimePercent: 99.9}",
+    "schedules: [{start: 0 8 * * *, end: 0 9 * * *, minReplicas: 2}]",
     "kafka: {bootstrapServers: [k:1], tls: {}, sasl: {mechanism: AWS_MSK_IAM, aws: {region: eu-west-1}}}",
-    "kafka: {bootstrapServers: [k:1], sasl: {mechanism: OAUTHBEARER, oauth: {tokenUrl: 'https://a/b', clientId: c, clientSecret: {name: s}, extensions: {a: b}}}}",
+    "kafka: {bootstrapServers: [k:1], tls: {}, sasl: {mechanism: OAUTHBEARER, oauth: {tokenUrl: 'https://a/b', clientId: c, clientSecret: {name: s}, extensions: {a: b}}}}",
 ];
 
 const BAD_SPECS: &[&str] = &[
@@ -62,6 +65,10 @@ const BAD_SPECS: &[&str] = &[
     "mode: observe",
     "scaleTargetRef: {name: Billing}",
     "scaleTargetRef: {name: a, kind: deployment}",
+    "goal: {onTimePercent: 100.5}",
+    "goal: {onTimePercent: 99%}",
+    "minAwakeReplicas: 5\n  maxReplicas: 4",
+    "kafka: {connectionRef: {name: main}, tls: {}}",
     "kafka: {}",
     "kafka: {bootstrapServers: [kafka]}",
     "kafka: {bootstrapServers: ['a:1,b:1']}",
@@ -108,6 +115,18 @@ async fn its_verdicts_are_the_api_servers() -> Result<()> {
         (SCALER.replace("GroupScaler", "Scaler"), false),
         (SCALER[..SCALER.find("spec:").unwrap()].to_owned(), false),
     ];
+    let connection = |kind: &str, spec: &str| {
+        format!(
+            "apiVersion: cgscaler.io/v1alpha1\nkind: {kind}KafkaConnection\nmetadata:\n  name: billing\nspec: {{{spec}}}\n"
+        )
+    };
+    cases.extend([
+        (connection("", "bootstrapServers: [k:1]"), true),
+        (connection("", "connectionRef: {name: a}"), false),
+        (connection("Cluster", "bootstrapServers: [k:1], namespaces: ['*']"), true),
+        (connection("Cluster", "bootstrapServers: [k:1]"), false),
+        (connection("Cluster", "bootstrapServers: [k], namespaces: [a]"), false),
+    ]);
     cases.extend(GOOD_SPECS.iter().map(|spec| (with(spec), true)));
     cases.extend(BAD_SPECS.iter().map(|spec| (with(spec), false)));
     cases.extend(METADATA.iter().map(|&(line, good)| (metadata(line), good)));
@@ -132,7 +151,7 @@ async fn its_verdicts_are_the_api_servers() -> Result<()> {
             server.err
         );
     }
-    ours.says(&format!("{} scalers valid", server.out.lines().count()));
+    ours.says(&format!("{} scalers and 2 connections valid", server.out.lines().count() - 2));
     Ok(())
 }
 
@@ -151,9 +170,14 @@ async fn a_fault_names_the_file_the_line_the_document_the_field_and_the_fix() ->
 }
 
 #[tokio::test]
-async fn a_pattern_that_only_the_operator_would_refuse_is_a_fault() -> Result<()> {
+async fn what_only_the_operator_would_refuse_is_a_fault() -> Result<()> {
     let verdict = cgscaler("check -o json -f -", with("topicPattern: 'a('")).await?.failed().json()?;
     assert_eq!(verdict["faults"][0]["field"], "spec.topicPattern");
+    let login =
+        "kafka: {bootstrapServers: [k:1], sasl: {mechanism: PLAIN, username: u, password: {name: s}}}";
+    cgscaler("check -f -", with(login)).await?.failed().says("spec.kafka.sasl: the password would travel");
+    let schedule = "schedules: [{start: 0 8 * * *, end: 0 9 * * *, timeZone: Berlin, minReplicas: 2}]";
+    cgscaler("check -f -", with(schedule)).await?.failed().says("not an IANA name");
     Ok(())
 }
 

@@ -75,3 +75,36 @@ async fn a_scaler_that_does_not_parse_hides_no_other() -> Result<()> {
         .says(&format!("cannot read scaler {name}/odd"));
     Ok(())
 }
+
+#[tokio::test]
+async fn it_shows_lateness_the_outlook_and_schedules() -> Result<()> {
+    let namespace = Namespace::new("explain").await?;
+    let schedules = json!([
+        {"start": "* * * * *", "end": "0 0 29 2 *", "minReplicas": 2},
+        {"start": "0 0 29 2 *", "end": "1 0 29 2 *", "timeZone": "Asia/Tokyo", "minReplicas": 3},
+    ]);
+    let _scaler =
+        namespace.scaler("billing", json!({"consumerGroup": "any", "schedules": schedules})).await?;
+    let (past, future) = ("2020-01-01T00:00:00Z", "2999-01-01T00:00:00Z");
+    let patch = json!({"status": {
+        "conditions": [{"type": "OnTime", "status": "False", "reason": "Late", "message": "waited", "lastTransitionTime": past}],
+        "outlook": {
+            "rise": {"time": future, "rate": 900, "periodSeconds": 3600, "message": "hourly"},
+            "reserve": {"replicas": 4, "message": "costly"},
+        },
+    }});
+    let name = &namespace.name;
+    kubectl(&format!("patch cgs billing -n {name} --subresource status --type merge -p {patch}"), "")
+        .await?
+        .ok();
+    cgscaler(&format!("explain --request-timeout 2m -n {name}"), "")
+        .await?
+        .ok()
+        .says("On time: NO, since")
+        .says("Next rise: in ")
+        .says("to 900/s: hourly")
+        .says("Reserve: 4 pods: costly")
+        .says("(UTC), in force now\n")
+        .says("at least 3 pods from \"0 0 29 2 *\" to \"1 0 29 2 *\" (Asia/Tokyo)\n");
+    Ok(())
+}

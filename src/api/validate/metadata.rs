@@ -54,7 +54,7 @@ fn names(metadata: &ObjectMeta, faults: &mut Vec<Fault>) {
     };
     let generated = metadata.generate_name.as_ref().map(|prefix| format!("{prefix}x"));
     let name = metadata.name.clone().filter(|name| !name.is_empty()).or(generated);
-    require(name.is_some(), "name", "missing; give the scaler a name");
+    require(name.is_some(), "name", "missing; give it a name");
     require(
         name.as_deref().is_none_or(is_subdomain),
         "name",

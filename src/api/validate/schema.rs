@@ -28,10 +28,12 @@ impl Walk<'_> {
             (Some("object"), Value::Object(fields)) => self.object(schema, fields, path),
             (Some("array"), Value::Array(items)) => self.array(schema, items, path),
             (Some("string"), Value::String(text)) => self.string(schema, text, path),
-            (Some("integer"), Value::Number(number)) if number.is_i64() => {
-                self.bounds(schema, ["minimum", "maximum"], number.as_i64().unwrap_or(0), None, path);
+            (Some(type_ @ ("integer" | "number")), Value::Number(number))
+                if number.is_i64() || type_ == "number" =>
+            {
+                self.bounds(schema, ["minimum", "maximum"], number.as_f64().unwrap_or(0.0), None, path);
             }
-            (Some("number"), Value::Number(_)) | (Some("boolean"), Value::Bool(_)) | (None, _) => {}
+            (Some("boolean"), Value::Bool(_)) | (None, _) => {}
             _ => self.fault(path, wrong_type(schema, value)),
         }
     }
@@ -57,7 +59,7 @@ impl Walk<'_> {
     }
 
     fn array(&mut self, schema: &Value, items: &mut [Value], path: &str) {
-        self.bounds(schema, ["minItems", "maxItems"], items.len() as i64, Some("item"), path);
+        self.bounds(schema, ["minItems", "maxItems"], items.len() as f64, Some("item"), path);
         let mut seen = HashSet::new();
         for (index, item) in items.iter_mut().enumerate() {
             let path = format!("{path}[{index}]");
@@ -69,7 +71,7 @@ impl Walk<'_> {
     }
 
     fn string(&mut self, schema: &Value, text: &str, path: &str) {
-        self.bounds(schema, ["minLength", "maxLength"], text.chars().count() as i64, Some("character"), path);
+        self.bounds(schema, ["minLength", "maxLength"], text.chars().count() as f64, Some("character"), path);
         if schema["enum"].is_array() && !words(&schema["enum"]).any(|word| word == text) {
             self.fault(path, one_of(schema));
         }
@@ -83,14 +85,14 @@ impl Walk<'_> {
         }
     }
 
-    fn bounds(&mut self, schema: &Value, keys: [&str; 2], found: i64, unit: Option<&str>, path: &str) {
-        let [least, most] = keys.map(|key| schema[key].as_f64().map(|bound| bound as i64));
+    fn bounds(&mut self, schema: &Value, keys: [&str; 2], found: f64, unit: Option<&str>, path: &str) {
+        let [least, most] = keys.map(|key| schema[key].as_f64());
         let below = least.filter(|&least| found < least).map(|least| ("at least", least));
         let above = most.filter(|&most| found > most).map(|most| ("at most", most));
         match (below.or(above), unit) {
             (Some((side, bound)), None) => self.fault(path, format!("must be {side} {bound}")),
             (Some((side, bound)), Some(unit)) => {
-                self.fault(path, format!("must have {side} {}", count(bound.unsigned_abs(), unit)));
+                self.fault(path, format!("must have {side} {}", count(bound as u64, unit)));
             }
             (None, _) => {}
         }
@@ -136,6 +138,7 @@ fn wrong_type(schema: &Value, found: &Value) -> String {
         (Some("string"), _) => "must be one piece of text".into(),
         (Some("integer"), Value::String(_)) => "must be a whole number, without quotes".into(),
         (Some("integer"), _) => "must be a whole number".into(),
+        (Some("number"), _) => "must be a number, without quotes or a % sign".into(),
         (Some("boolean"), _) => "must be true or false, without quotes".into(),
         (Some("array"), _) => "must be a list: write [first, second]".into(),
         _ => match properties(schema).map(|(name, _)| name.as_str()).collect::<Vec<_>>().join(", ") {

@@ -136,7 +136,9 @@ mod tests {
             (format!("a: {}{}", "[".repeat(150), "]".repeat(150)), "nests more than 100 levels deep"),
             ("- ".repeat(100_000), "nests more than 100 levels deep"),
         ] {
-            let error = manifests(text.as_bytes()).map(|_| ()).unwrap_err().to_string();
+            // The commands parse on the main thread, whose stack is larger than a test's.
+            let parse = move || manifests(text.as_bytes()).map(|_| ()).unwrap_err().to_string();
+            let error = std::thread::Builder::new().stack_size(8 << 20).spawn(parse).unwrap().join().unwrap();
             assert!(error.contains(cause) && error.contains("line ") && error.len() < 200, "{error}");
         }
     }

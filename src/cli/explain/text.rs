@@ -4,8 +4,9 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 
-use crate::api::{ConsumerGroupScaler, Mode, Status};
-use crate::cli::output::{Sheet, advice, advised, goal, seconds, table};
+use crate::api::{ConsumerGroupScaler, Mode, Spec, Status};
+use crate::cli::output::{Sheet, advice, advised, goal, schedule, seconds, table};
+use crate::clock;
 use crate::scaling::{count, grouped, rate};
 
 pub fn text(scaler: &ConsumerGroupScaler) -> String {
@@ -18,7 +19,9 @@ pub fn text(scaler: &ConsumerGroupScaler) -> String {
         Some(max) => format!("on {} to {}", spec.min_replicas, count(max, "pod")),
         None => format!("on at least {}", count(spec.min_replicas, "pod")),
     };
-    sheet.list("Goal", [spec.policy().ok().map(|policy| goal(policy.goal)), Some(range)]);
+    let awake = spec.min_awake_replicas.map(|floor| format!("at least {floor} while awake"));
+    sheet.list("Goal", [spec.policy().ok().map(|policy| goal(policy.goal)), Some(range), awake]);
+    schedules(&mut sheet, spec);
     if spec.mode == Mode::Observe {
         sheet.add("Mode", ["Observe: it decides but never scales".into()]);
     }
@@ -32,6 +35,7 @@ pub fn text(scaler: &ConsumerGroupScaler) -> String {
                 );
             }
             decision(&mut sheet, status);
+            outlook(&mut sheet, status);
             numbers(&mut sheet, status);
             rescales(&mut sheet, status);
         }
@@ -41,7 +45,41 @@ pub fn text(scaler: &ConsumerGroupScaler) -> String {
     sheet.text()
 }
 
+fn schedules(sheet: &mut Sheet, spec: &Spec) {
+    let parsed = spec.policy().map(|policy| policy.schedules).unwrap_or_default();
+    let lines = spec.schedules.iter().enumerate().map(|(index, it)| {
+        let is_open = parsed.get(index).is_some_and(|parsed| parsed.floor(clock::now()).is_some());
+        schedule(it) + if is_open { ", in force now" } else { "" }
+    });
+    sheet.add("Schedules", lines);
+}
+
+fn outlook(sheet: &mut Sheet, status: &Status) {
+    let Some(outlook) = &status.outlook else { return };
+    sheet.add(
+        "Next rise",
+        outlook.rise.iter().map(|rise| {
+            let wait = rise.time.0.duration_since(Timestamp::now()).as_secs_f64();
+            let when = if wait > 0.0 { format!("in {}", seconds(wait)) } else { ago(&rise.time) };
+            format!("{when}, to {}: {}", rate(rise.rate), rise.message)
+        }),
+    );
+    let reserve = outlook.reserve.iter();
+    sheet.add(
+        "Reserve",
+        reserve.map(|reserve| format!("{}: {}", count(reserve.replicas, "pod"), reserve.message)),
+    );
+}
+
 fn decision(sheet: &mut Sheet, status: &Status) {
+    sheet.add(
+        "On time",
+        status.condition("OnTime").map(|condition| match condition.status.as_str() {
+            "True" => format!("yes: {}", condition.message),
+            "False" => format!("NO, since {}: {}", ago(&condition.last_transition_time), condition.message),
+            _ => format!("unknown: {}", condition.message),
+        }),
+    );
     let pods = match (status.current_replicas, status.desired_replicas) {
         (Some(current), Some(desired)) if current != desired => {
             format!("{}, from {current}", count(desired, "pod"))
@@ -83,6 +121,7 @@ fn numbers(sheet: &mut Sheet, status: &Status) {
         "Traffic",
         [
             status.arrival_rate.map(|arriving| format!("{} arriving", rate(arriving))),
+            status.expected_rate.map(|expected| format!("{} expected", rate(expected))),
             status.consumption_rate.map(|consumed| format!("{} consumed", rate(consumed))),
             status.lag.map(|lag| format!("lag {}", grouped(lag))),
             status.delay_seconds.map(|delay| format!("delay {}", seconds(delay))),

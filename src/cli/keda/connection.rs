@@ -1,10 +1,14 @@
 //! A trigger's brokers, TLS and SASL.
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 
 use super::ledger::Fate;
+use super::objects::KEDA_NAMESPACE;
 use super::trigger::Trigger;
-use crate::api::{Aws, Kafka, Mechanism, OAuth, Sasl, Tls};
+use crate::api::{
+    Aws, ClusterKafkaConnection, ClusterKafkaConnectionSpec, Kafka, Kerberos, Mechanism, OAuth, Sasl, Tls,
+};
+use crate::cli::krb5;
 
 /// The items of a comma-separated parameter.
 pub fn items(list: &str) -> impl Iterator<Item = &str> {
@@ -15,12 +19,29 @@ pub fn kafka(trigger: &mut Trigger) -> Result<Kafka> {
     let servers = required(trigger, "bootstrapServers", "kafka.bootstrapServers")?;
     let with_port =
         |server: &str| if server.contains(':') { server.to_owned() } else { format!("{server}:9092") };
-    Ok(Kafka {
+    let mut kafka = Kafka {
         bootstrap_servers: items(&servers).map(with_port).collect(),
         tls: tls(trigger)?,
         sasl: sasl(trigger)?,
         ..Kafka::default()
-    })
+    };
+    // KEDA trims every value that it reads.
+    kafka.trim_spaces = trigger.has_credentials;
+    if kafka.check_encryption().is_err() {
+        kafka.allow_plain_text = true;
+        let detail = "kafka.allowPlainText: as under KEDA, the secret travels unencrypted";
+        trigger.ledger.note(Fate::Carried, "sasl", detail);
+    }
+    Ok(kafka)
+}
+
+/// A ClusterTriggerAuthentication's credentials with their brokers. Any namespace may use it, as under KEDA.
+pub fn shared(authentication: &str, kafka: Kafka) -> ClusterKafkaConnection {
+    // One authentication can serve several clusters, which separate runs must not give one name.
+    let digest = openssl::sha::sha256(serde_json::json!(kafka).to_string().as_bytes());
+    let name = format!("{authentication}-{:02x}{:02x}{:02x}", digest[0], digest[1], digest[2]);
+    let (namespaces, secret_namespace) = (vec!["*".into()], Some(KEDA_NAMESPACE.into()));
+    ClusterKafkaConnection::new(&name, ClusterKafkaConnectionSpec { namespaces, secret_namespace, kafka })
 }
 
 pub fn required(trigger: &mut Trigger, name: &str, field: &str) -> Result<String> {
@@ -28,39 +49,37 @@ pub fn required(trigger: &mut Trigger, name: &str, field: &str) -> Result<String
 }
 
 fn tls(trigger: &mut Trigger) -> Result<Option<Tls>> {
-    match trigger.setting("tls", "kafka.tls")?.as_deref() {
-        None | Some("disable") => Ok(None),
-        Some("enable") => Ok(Some(Tls {
-            ca: trigger.credential("ca", "kafka.tls.ca"),
-            certificate: trigger.credential("cert", "kafka.tls.certificate"),
-            key: trigger.credential("key", "kafka.tls.key"),
-            key_password: trigger.credential("keyPassword", "kafka.tls.keyPassword"),
-            ..Tls::default()
-        })),
-        Some(_) => bail!("tls must be enable or disable"),
+    if trigger.choice("tls", "kafka.tls", &[("enable", true), ("disable", false)])? != Some(true) {
+        trigger.settle("unsafeSsl", Fate::Unneeded, "unused without tls");
+        return Ok(None);
     }
+    let ca = trigger.credential("ca", "kafka.tls.ca");
+    Ok(Some(Tls {
+        // KEDA's `ca` adds to the public roots.
+        public_roots: ca.is_some(),
+        ca,
+        certificate: trigger.credential("cert", "kafka.tls.certificate"),
+        key: trigger.credential("key", "kafka.tls.key"),
+        key_password: trigger.credential("keyPassword", "kafka.tls.keyPassword"),
+    }))
 }
 
 fn sasl(trigger: &mut Trigger) -> Result<Option<Sasl>> {
-    let mechanism = match trigger.setting("sasl", "kafka.sasl.mechanism")?.as_deref() {
-        None | Some("none") => return Ok(None),
-        Some("plaintext") => Mechanism::Plain,
-        Some("scram_sha256") => Mechanism::ScramSha256,
-        Some("scram_sha512") => Mechanism::ScramSha512,
-        Some("aws_msk_iam") => Mechanism::AwsMskIam,
-        Some("oauthbearer") => match trigger.setting("saslTokenProvider", "kafka.sasl.mechanism")?.as_deref()
-        {
-            None | Some("bearer") => Mechanism::OAuthBearer,
-            Some("aws_msk_iam") => Mechanism::AwsMskIam,
-            Some(_) => bail!("saslTokenProvider must be bearer or aws_msk_iam"),
-        },
-        Some("gssapi") => {
-            bail!("sasl gssapi (Kerberos) is unsupported: give the scaler a SCRAM, OAuth or mutual TLS user")
-        }
-        Some(_) => {
-            bail!("sasl must be none, plaintext, scram_sha256, scram_sha512, oauthbearer or aws_msk_iam")
-        }
-    };
+    let field = "kafka.sasl.mechanism";
+    let mechanisms = [
+        ("none", None),
+        ("plaintext", Some(Mechanism::Plain)),
+        ("scram_sha256", Some(Mechanism::ScramSha256)),
+        ("scram_sha512", Some(Mechanism::ScramSha512)),
+        ("oauthbearer", Some(Mechanism::OAuthBearer)),
+        ("gssapi", Some(Mechanism::Gssapi)),
+        ("aws_msk_iam", Some(Mechanism::AwsMskIam)),
+    ];
+    let Some(mut mechanism) = trigger.choice("sasl", field, &mechanisms)?.flatten() else { return Ok(None) };
+    if mechanism == Mechanism::OAuthBearer {
+        let providers = [("bearer", mechanism), ("aws_msk_iam", Mechanism::AwsMskIam)];
+        mechanism = trigger.choice("saslTokenProvider", field, &providers)?.unwrap_or(mechanism);
+    }
     let mut sasl = Sasl {
         mechanism,
         username: None,
@@ -73,13 +92,27 @@ fn sasl(trigger: &mut Trigger) -> Result<Option<Sasl>> {
     match mechanism {
         Mechanism::OAuthBearer => sasl.oauth = Some(oauth(trigger)?),
         Mechanism::AwsMskIam => sasl.aws = Some(aws(trigger)?),
-        Mechanism::Gssapi => {}
+        Mechanism::Gssapi => sasl.kerberos = Some(kerberos(trigger)?),
         Mechanism::Plain | Mechanism::ScramSha256 | Mechanism::ScramSha512 => {
             sasl.username_from = Some(trigger.required_credential("username", "kafka.sasl.usernameFrom"));
             sasl.password = Some(trigger.required_credential("password", "kafka.sasl.password"));
         }
     }
     Ok(Some(sasl))
+}
+
+fn kerberos(trigger: &mut Trigger) -> Result<Kerberos> {
+    let user = required(trigger, "username", "kafka.sasl.kerberos.principal")?;
+    let realm = required(trigger, "realm", "kafka.sasl.kerberos.principal")?;
+    let config = trigger.setting("kerberosConfig", "kafka.sasl.kerberos.kdcs, and nothing else of it")?;
+    trigger.settle("password", Fate::ToDo, "a scaler logs in with a keytab: make one with ktutil");
+    let service = trigger.setting("kerberosServiceName", "kafka.sasl.kerberos.serviceName")?;
+    Ok(Kerberos {
+        kdcs: krb5::kdcs(&config.unwrap_or_default(), &realm),
+        principal: if user.contains('@') { user } else { format!("{user}@{realm}") },
+        keytab: trigger.required_credential("keytab", "kafka.sasl.kerberos.keytab"),
+        service_name: service.unwrap_or_else(Kerberos::default_service_name),
+    })
 }
 
 fn oauth(trigger: &mut Trigger) -> Result<OAuth> {

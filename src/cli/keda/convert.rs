@@ -1,33 +1,18 @@
 //! One ScaledObject to one scaler.
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Result, anyhow, ensure};
 use kube::Resource;
 use serde_json::{Value, json};
 
-use super::connection::{self, items, required};
+use super::floor::{self, Floor, is_kafka};
 use super::ledger::Fate::{Carried, Unneeded, Unsupported};
 use super::ledger::{Entry, Ledger, list, text};
-use super::limits;
-use super::objects::Objects;
+use super::objects::{KEDA_NAMESPACE, Objects, target_kind};
 use super::trigger::Trigger;
+use super::watch::{Options, Watch, merge, watch};
+use super::{connection, limits};
 use crate::api::yaml::Manifest;
-use crate::api::{ConsumerGroupScaler, Goal, Kafka, OffsetReset, Spec, Validator};
-
-/// The parameters that a scaler spells out, and so must be known.
-const SETTINGS: &[&str] = &[
-    "bootstrapServers",
-    "consumerGroup",
-    "topic",
-    "offsetResetPolicy",
-    "lagThreshold",
-    "tls",
-    "sasl",
-    "saslTokenProvider",
-    "oauthTokenEndpointUri",
-    "scopes",
-    "oauthExtensions",
-    "awsRegion",
-];
+use crate::api::{ConnectionKind, ConnectionRef, ConsumerGroupScaler, Fault, Goal, Kafka, Spec, Validator};
 
 /// Labels that say who owns an object. On a copy they would get it pruned.
 const OWNER_LABELS: &[&str] = &[
@@ -39,39 +24,11 @@ const OWNER_LABELS: &[&str] = &[
     "app.kubernetes.io/managed-by",
 ];
 
-const KEDA_LAG_THRESHOLD: u64 = 10;
-
-#[derive(clap::Args)]
-pub struct Options {
-    /// Give a setting that the input does not show, such as sasl=scram_sha512; may be repeated
-    #[arg(long = "set", value_name = "PARAMETER=VALUE", value_parser = setting)]
-    settings: Vec<(String, String)>,
-
-    /// Scale by KEDA's lagThreshold, as goal.lagPerReplica, instead of by delay
-    #[arg(long)]
-    keep_lag_threshold: bool,
-}
-
-fn setting(argument: &str) -> Result<(String, String)> {
-    let pair = argument.split_once('=').filter(|(name, _)| SETTINGS.contains(name));
-    let (name, value) =
-        pair.with_context(|| format!("write PARAMETER=VALUE, for one of {}", SETTINGS.join(", ")))?;
-    Ok((name.to_owned(), value.to_owned()))
-}
-
 pub struct Converted {
     pub scaler: ConsumerGroupScaler,
+    /// The connection that it uses, and the autoscaler that sets its floor, where it needs them.
+    pub companions: Vec<Value>,
     pub entries: Vec<Entry>,
-}
-
-/// What one Kafka trigger watches.
-struct Watch {
-    index: usize,
-    kafka: Kafka,
-    group: String,
-    topics: Vec<String>,
-    offset_reset: OffsetReset,
-    threshold: Option<u64>,
 }
 
 /// `None` without a Kafka trigger.
@@ -81,48 +38,60 @@ pub fn convert(
     options: &Options,
     validator: &Validator,
 ) -> Result<Option<Converted>> {
-    let mut ledger = Ledger::default();
     let source = &scaled.object["spec"];
-    let (mut watches, mut whole) = (Vec::new(), true);
-    for (index, trigger) in list(&source["triggers"]).iter().enumerate() {
-        match trigger["type"].as_str().unwrap_or_default() {
-            "kafka" | "apache-kafka" => {
-                ensure!(
-                    scaled.kind() != "ScaledJob",
-                    "ScaledJobs are unsupported: a scaler needs a workload with /scale"
-                );
-                ensure!(scaled.kind() == "ScaledObject", "its kind must be ScaledObject");
-                watches.push(watch(
-                    Trigger::new(scaled, index, objects, &options.settings, &mut ledger)?,
-                    index,
-                    options,
-                )?);
-            }
-            other => {
-                whole = false;
-                ledger.note(
-                    Unsupported,
-                    format!("triggers[{index}]"),
-                    format!("a scaler follows only Kafka, not {other}"),
-                );
-            }
-        }
+    let triggers = list(&source["triggers"]);
+    if !triggers.iter().any(is_kafka) {
+        return Ok(None);
     }
-    let Some((main, others)) = watches.split_first() else { return Ok(None) };
+    ensure!(
+        scaled.kind() != "ScaledJob",
+        "ScaledJobs are unsupported: a scaler needs a workload with /scale"
+    );
+    ensure!(scaled.kind() == "ScaledObject", "its kind must be ScaledObject, not {:?}", scaled.kind());
     ensure!(
         scaled.group() != "keda.k8s.io",
         "it is for KEDA 1, whose parameters differ: write its scaler by hand"
     );
 
+    let mut ledger = Ledger::default();
     for (key, value) in source.as_object().into_iter().flatten().filter(|(key, _)| *key != "triggers") {
         ledger.open(key, value);
     }
+    let most = ledger.number("maxReplicaCount")?.unwrap_or(limits::KEDA_MAX_REPLICAS);
+    let (mut watches, mut schedules) = (Vec::<Watch>::new(), Vec::new());
+    let mut floor = Floor { scaled, objects, triggers: Vec::new() };
+    for (index, trigger) in triggers.iter().enumerate() {
+        if is_kafka(trigger) {
+            let mut account = Ledger::default();
+            let found = watch(
+                Trigger::new(scaled, index, objects, &options.settings, &mut account)?,
+                index,
+                options,
+            )?;
+            // A scaler reads one cluster.
+            if watches.first().is_none_or(|main| main.shares_brokers(&found)) {
+                watches.push(found);
+                ledger.absorb(account);
+                continue;
+            }
+        }
+        match trigger["type"].as_str() {
+            Some("cron") => {
+                schedules.push(floor::schedule(trigger, &format!("triggers[{index}]"), most, &mut ledger)?)
+            }
+            Some(_) => floor.triggers.push(index),
+            None => anyhow::bail!("triggers[{index}] has no type"),
+        }
+    }
+
+    let (main, others) = (&watches[0], &watches[1..]);
     let mut spec: Spec = serde_json::from_value(json!({
         "scaleTargetRef": target(&mut ledger)?,
         "kafka": main.kafka,
         "consumerGroup": main.group,
         "topics": main.topics,
         "offsetReset": main.offset_reset,
+        "schedules": schedules,
         "mode": "Observe",
     }))?;
     for other in others {
@@ -130,7 +99,7 @@ pub fn convert(
     }
     let threshold = watches.iter().filter_map(|watch| watch.threshold).min();
     spec.goal = threshold.map(|lag| Goal { lag_per_replica: Some(lag), ..Goal::default() });
-    limits::carry(&mut ledger, &mut spec, whole)?;
+    limits::carry(&mut ledger, &mut spec, watches.iter().any(|watch| watch.lets_records_wait))?;
 
     let object = json!({
         "apiVersion": ConsumerGroupScaler::api_version(&()),
@@ -138,78 +107,42 @@ pub fn convert(
         "metadata": metadata(scaled, &mut ledger),
         "spec": spec,
     });
-    let scaler = validator.validate(&object).map_err(|faults| {
-        let faults: Vec<_> = faults.iter().map(ToString::to_string).collect();
-        anyhow!("its scaler would be refused: {}", faults.join("; "))
-    })?;
-    Ok(Some(Converted { scaler, entries: ledger.close() }))
+    let mut scaler = validator.validate(&object).map_err(|faults| refusal(&faults, &object, &ledger))?;
+    let mut companions = Vec::from_iter(floor.autoscaler(&spec, &mut ledger)?);
+    if let Some(authentication) = &main.shared {
+        let shared = connection::shared(authentication, spec.kafka);
+        let name = shared.metadata.name.clone().unwrap_or_default();
+        let detail =
+            format!("ClusterKafkaConnection {name}, whose Secrets stay in namespace {KEDA_NAMESPACE}");
+        ledger.note(Carried, "authenticationRef", detail);
+        let reference = ConnectionRef { kind: ConnectionKind::ClusterKafkaConnection, name };
+        scaler.spec.kafka = Kafka { connection_ref: Some(reference), ..Kafka::default() };
+        companions.insert(0, json!(shared));
+    }
+    Ok(Some(Converted { scaler, companions, entries: ledger.close() }))
 }
 
-fn watch(mut trigger: Trigger, index: usize, options: &Options) -> Result<Watch> {
-    let kafka = connection::kafka(&mut trigger)?;
-    let group = required(&mut trigger, "consumerGroup", "consumerGroup")?;
-    let mut topics: Vec<String> =
-        items(&trigger.setting("topic", "topics")?.unwrap_or_default()).map(Into::into).collect();
-    topics.sort();
-    topics.dedup();
-    let offset_reset = match trigger.setting("offsetResetPolicy", "offsetReset")?.as_deref() {
-        None | Some("latest") => OffsetReset::Latest,
-        Some("earliest") => OffsetReset::Earliest,
-        Some(_) => bail!("offsetResetPolicy must be latest or earliest"),
-    };
-    let threshold = if options.keep_lag_threshold {
-        let given = trigger.setting("lagThreshold", "goal.lagPerReplica")?;
-        Some(
-            given
-                .map_or(Ok(KEDA_LAG_THRESHOLD), |lag| lag.parse())
-                .context("lagThreshold is not a whole number")?,
-        )
-    } else {
-        let detail = "the goal is a delay of at most 60s; --keep-lag-threshold makes it goal.lagPerReplica";
-        trigger.settle("lagThreshold", Unneeded, detail);
-        None
-    };
-    trigger.finish();
-    Ok(Watch { index, kafka, group, topics, offset_reset, threshold })
-}
-
-/// Adds a further Kafka trigger to the first.
-fn merge(spec: &mut Spec, other: &Watch, ledger: &mut Ledger) -> Result<()> {
-    let label = format!("triggers[{}]", other.index);
-    let mut servers = other.kafka.bootstrap_servers.iter();
-    ensure!(
-        servers.any(|server| spec.kafka.bootstrap_servers.contains(server)),
-        "{label} names other brokers, and a scaler reads one cluster"
-    );
-    if (&other.kafka.tls, &other.kafka.sasl) != (&spec.kafka.tls, &spec.kafka.sasl) {
-        ledger.note(Unsupported, &label, "its credentials differ, and a scaler has only the first trigger's");
-    }
-    // `latest` is the careful one: it never lets a group sleep on a partition without a commit.
-    if other.offset_reset != spec.offset_reset {
-        spec.offset_reset = OffsetReset::Latest;
-        ledger.note(Unsupported, &label, "its offsetResetPolicy differs, and a scaler has one: latest");
-    }
-    if other.group != spec.consumer_group {
-        if !spec.additional_groups.contains(&other.group) {
-            spec.additional_groups.push(other.group.clone());
+/// Names each field of the scaler that is wrong, and its value.
+fn refusal(faults: &[Fault], scaler: &Value, ledger: &Ledger) -> anyhow::Error {
+    let faults = faults.iter().map(|fault| {
+        let pointer = format!("/{}", fault.field.replace(['.', '['], "/").replace(']', ""));
+        let value = scaler.pointer(&pointer).unwrap_or(&Value::Null);
+        let texts: Vec<_> = std::iter::once(value).chain(list(value)).filter_map(text).collect();
+        match texts.is_empty() {
+            true => fault.to_string(),
+            false => format!("{} is {}: {}", fault.field, ledger.quote(&texts.join(",")), fault.problem),
         }
-        ledger.note(Carried, label, "its group goes to additionalGroups, whose topics are discovered");
-    } else if other.topics.is_empty() || spec.topics.is_empty() {
-        spec.topics.clear();
-        ledger.note(Carried, label, "a trigger of this group has no topic, so all are discovered");
-    } else {
-        spec.topics.extend_from_slice(&other.topics);
-        spec.topics.sort();
-        spec.topics.dedup();
-    }
-    Ok(())
+    });
+    anyhow!("its scaler would be refused: {}", faults.collect::<Vec<_>>().join("; "))
 }
 
 fn target(ledger: &mut Ledger) -> Result<Value> {
     let mut target = serde_json::Map::new();
     for key in ["apiVersion", "kind", "name"] {
         let path = format!("scaleTargetRef.{key}");
-        target.extend(ledger.get(&path).and_then(text).map(|value| (key.to_owned(), value.into())));
+        let value = ledger.get(&path).and_then(text);
+        let value = value.as_deref().map(|value| if key == "kind" { target_kind(value) } else { value });
+        target.extend(value.map(|value| (key.to_owned(), value.into())));
         ledger.settle(&path, Carried, &path);
     }
     ledger.settle("scaleTargetRef.envSourceContainerName", Unneeded, "a scaler reads no environment");

@@ -40,6 +40,8 @@ pub struct Ledger {
     /// The ScaledObject's fields that no rule has taken yet, by path.
     open: BTreeMap<String, Value>,
     entries: Vec<Entry>,
+    /// The settings that were read from Secrets.
+    hidden: Vec<String>,
 }
 
 impl Ledger {
@@ -63,8 +65,29 @@ impl Ledger {
 
     pub fn number(&self, path: &str) -> Result<Option<u32>> {
         let parse = |value| text(value)?.parse().ok();
-        let problem = || format!("{path} is not a whole number from 0");
-        self.get(path).map(|value| parse(value).with_context(problem)).transpose()
+        let problem = |value| format!("{path} must be a whole number from 0, not {value}");
+        self.get(path).map(|value| parse(value).with_context(|| problem(value))).transpose()
+    }
+
+    /// Takes over the account of a trigger.
+    pub fn absorb(&mut self, other: Ledger) {
+        self.entries.extend(other.entries);
+        self.hidden.extend(other.hidden);
+    }
+
+    pub fn hide(&mut self, value: &str) {
+        self.hidden.extend(value.split(',').map(str::trim).filter(|part| !part.is_empty()).map(Into::into));
+    }
+
+    /// A rejected setting as an error may show it.
+    pub fn quote(&self, value: &str) -> String {
+        if self.hidden.iter().any(|hidden| value.contains(hidden)) {
+            "the value in its Secret".into()
+        } else if value.contains('@') {
+            "a value that may hold a password".into()
+        } else {
+            format!("{:?}", value.chars().take(200).collect::<String>())
+        }
     }
 
     /// Records the fate of the field at `path`, or of all below it, if there is any.

@@ -9,6 +9,9 @@ use serde_json::Value;
 use super::ledger::{list, text};
 use crate::api::yaml::Manifest;
 
+/// Where KEDA keeps what a ClusterTriggerAuthentication names, unless it was installed elsewhere.
+pub const KEDA_NAMESPACE: &str = "keda";
+
 /// Where a parameter's value is kept. Not `Debug`: it may hold a credential.
 #[derive(Clone)]
 pub enum Source {
@@ -32,6 +35,12 @@ pub fn title(manifest: &Manifest) -> String {
     format!("{} {namespace}{}", manifest.kind(), manifest.name())
 }
 
+/// KEDA takes a kind in lower case too.
+pub fn target_kind(written: &str) -> &str {
+    let usual = ["Deployment", "StatefulSet", "ReplicaSet", "Rollout", "DeploymentConfig"];
+    usual.into_iter().find(|kind| kind.eq_ignore_ascii_case(written)).unwrap_or(written)
+}
+
 impl<'a> Objects<'a> {
     pub fn new(manifests: &'a [Manifest]) -> Self {
         let mut index = HashMap::<_, Vec<_>>::new();
@@ -52,15 +61,16 @@ impl<'a> Objects<'a> {
     /// `reference` has a name and a key.
     pub fn secret(&self, reference: &Value, namespace: Option<&str>, cluster: bool) -> Source {
         let [name, key] = ["name", "key"].map(|field| text(&reference[field]).unwrap_or_default());
-        let value =
-            self.find("Secret", &name, if cluster { Some("keda") } else { namespace }).map(|secret| {
+        let value = self.find("Secret", &name, if cluster { Some(KEDA_NAMESPACE) } else { namespace }).map(
+            |secret| {
                 let encoded = &secret["data"][&key];
                 let decoded =
                     ByteString::deserialize(encoded).ok().and_then(|bytes| String::from_utf8(bytes.0).ok());
                 // KEDA's own examples leave `data` unencoded.
                 let value = text(&secret["stringData"][&key]).or(decoded).or(text(encoded));
                 value.unwrap_or_default().trim().to_owned()
-            });
+            },
+        );
         Source::Secret { name, key, cluster, value }
     }
 
@@ -75,7 +85,7 @@ impl<'a> Objects<'a> {
     /// A variable of the target's container: the named one, else the first.
     pub fn variable(&self, scaled: &Manifest, container: &Value, variable: &str) -> Source {
         let (target, namespace) = (&scaled.object["spec"]["scaleTargetRef"], scaled.namespace());
-        let kind = target["kind"].as_str().unwrap_or("Deployment");
+        let kind = target_kind(target["kind"].as_str().unwrap_or("Deployment"));
         let name = target["name"].as_str().unwrap_or_default();
         let Some(workload) = self.find(kind, name, namespace) else {
             return Source::Elsewhere(format!("the environment of {kind} {name}, which is not in the input"));

@@ -4,46 +4,10 @@ use anyhow::{Context, Result, bail};
 use serde_json::Value;
 
 use super::ledger::{Fate, Ledger, list, text};
-use super::objects::{Objects, Source};
+use super::leftovers;
+use super::objects::{KEDA_NAMESPACE, Objects, Source};
 use crate::api::SecretKey;
 use crate::api::yaml::Manifest;
-
-/// The parameters that no scaler needs, and why.
-const UNNEEDED: &[(&str, &str)] = &[
-    ("version", "the client negotiates it"),
-    ("scaleToZeroOnInvalidOffset", "a group sleeps only where that skips no record"),
-    ("excludePersistentLag", "a stuck partition is diagnosed, and adds no pods"),
-    ("ensureEvenDistributionOfPartitions", "maxDelay sizes for the busiest member"),
-    ("limitToPartitionsWithLag", "only backlog that more pods could help is counted"),
-    ("identityOwner", "a scaler has keys, or else the operator's identity"),
-];
-
-/// Those that change nothing at their default, and what to know when they are set.
-const UNSUPPORTED: &[(&str, &str, &str)] = &[
-    ("activationLagThreshold", "0", "any record wakes the group"),
-    ("allowIdleConsumers", "false", "pods stop at the cap; spareReplicas adds standbys"),
-    ("partitionLimitation", "", "all partitions count"),
-    ("unsafeSsl", "false", "certificates are always verified; give the CA in kafka.tls.ca"),
-];
-
-/// Those that only some ways of connecting read.
-const CREDENTIALS: &[&str] = &[
-    "ca",
-    "cert",
-    "key",
-    "keyPassword",
-    "username",
-    "password",
-    "saslTokenProvider",
-    "scopes",
-    "oauthTokenEndpointUri",
-    "oauthExtensions",
-    "awsRegion",
-    "awsAccessKeyID",
-    "awsAccessKeyId",
-    "awsSecretAccessKey",
-    "awsSessionToken",
-];
 
 struct Parameter {
     name: String,
@@ -57,6 +21,10 @@ pub struct Trigger<'a> {
     parameters: Vec<Parameter>,
     settings: &'a [(String, String)],
     scaler: &'a str,
+    /// The ClusterTriggerAuthentication that gives all the credentials, if one does.
+    pub shared: Option<String>,
+    /// Whether any credential was taken.
+    pub has_credentials: bool,
     pub ledger: &'a mut Ledger,
 }
 
@@ -72,7 +40,14 @@ impl<'a> Trigger<'a> {
         let trigger = &spec["triggers"][index];
         let prefix =
             if list(&spec["triggers"]).len() > 1 { format!("triggers[{index}].") } else { String::new() };
-        let mut this = Self { parameters: Vec::new(), settings, scaler: scaled.name(), ledger };
+        let mut this = Self {
+            parameters: Vec::new(),
+            settings,
+            scaler: scaled.name(),
+            shared: None,
+            has_credentials: false,
+            ledger,
+        };
 
         let mut metadata: Vec<_> = trigger["metadata"].as_object().into_iter().flatten().collect();
         metadata.sort_by_key(|(key, _)| key.ends_with("FromEnv"));
@@ -131,7 +106,7 @@ impl<'a> Trigger<'a> {
                 let source = match field.as_str() {
                     "secretTargetRef" => objects.secret(entry, namespace, cluster),
                     "configMapTargetRef" => {
-                        objects.config_map(entry, if cluster { Some("keda") } else { namespace })
+                        objects.config_map(entry, if cluster { Some(KEDA_NAMESPACE) } else { namespace })
                     }
                     "env" => objects.variable(
                         scaled,
@@ -158,6 +133,9 @@ impl<'a> Trigger<'a> {
                 }
             }
         }
+        let is_shared = |it: &Parameter| matches!(it.source, Source::Secret { cluster: true, .. });
+        let mut credentials = self.parameters.iter().filter(|it| leftovers::is_credential(&it.name));
+        self.shared = (cluster && credentials.all(is_shared)).then(|| name.to_owned());
         Ok(())
     }
 
@@ -182,6 +160,17 @@ impl<'a> Trigger<'a> {
         self.take(name).map(|parameter| self.ledger.note(fate, parameter.label, detail)).is_some()
     }
 
+    /// Whether a number is given, and above its default of 0. Its fate is then the caller's to record.
+    pub fn is_raised(&mut self, name: &str) -> bool {
+        match self.take(name) {
+            Some(Parameter { label, source: Source::Text(value), .. }) if value == "0" => {
+                self.ledger.note(Fate::Unneeded, label, "is at its default");
+                false
+            }
+            given => given.is_some(),
+        }
+    }
+
     /// Whether the user gave it on the command line.
     pub fn is_set(&self, name: &str) -> bool {
         self.settings.iter().any(|(key, _)| key == name)
@@ -197,6 +186,7 @@ impl<'a> Trigger<'a> {
         let (value, detail) = match source {
             Source::Text(value) => (value, field.to_owned()),
             Source::Secret { name, value: Some(value), .. } => {
+                self.ledger.hide(&value);
                 (value, format!("{field}, read from Secret {name}"))
             }
             Source::Secret { name: secret, .. } => bail!(
@@ -208,13 +198,24 @@ impl<'a> Trigger<'a> {
         Ok(Some(value))
     }
 
+    /// A setting that must be one of `choices`.
+    pub fn choice<T: Copy>(&mut self, name: &str, field: &str, choices: &[(&str, T)]) -> Result<Option<T>> {
+        let Some(value) = self.setting(name, field)? else { return Ok(None) };
+        let chosen = choices.iter().find(|(word, _)| *word == value).with_context(|| {
+            let words: Vec<_> = choices.iter().map(|(word, _)| *word).collect();
+            format!("{name} must be one of {}, not {}", words.join(", "), self.ledger.quote(&value))
+        })?;
+        Ok(Some(chosen.1))
+    }
+
     /// A reference to a credential, if the trigger has it.
     pub fn credential(&mut self, name: &str, field: &str) -> Option<SecretKey> {
         let Parameter { label, source, .. } = self.take(name)?;
+        self.has_credentials = true;
         let Source::Secret { name: secret, key, cluster, .. } = source else {
             return Some(self.wanted(label, name, field));
         };
-        if cluster {
+        if cluster && self.shared.is_none() {
             let detail = format!("copy Secret {secret} from KEDA's namespace to the scaler's, for {field}");
             self.ledger.note(Fate::ToDo, label, detail);
         } else {
@@ -230,10 +231,11 @@ impl<'a> Trigger<'a> {
     /// For a credential that is in no Secret: one that the user must make.
     fn wanted(&mut self, label: String, name: &str, field: &str) -> SecretKey {
         let secret = format!("{}-kafka", self.scaler);
+        let place = if self.shared.is_some() { format!("{KEDA_NAMESPACE}/") } else { String::new() };
         self.ledger.note(
             Fate::ToDo,
             label,
-            format!("put it in Secret {secret} under the key {name}, for {field}"),
+            format!("put it in Secret {place}{secret} under the key {name}, for {field}"),
         );
         SecretKey { name: secret, key: Some(name.to_owned()) }
     }
@@ -241,18 +243,8 @@ impl<'a> Trigger<'a> {
     /// Accounts for all that no rule has taken.
     pub fn finish(self) {
         for Parameter { name, label, source } in self.parameters {
-            let is =
-                |default: &str| matches!(&source, Source::Text(value) if value.eq_ignore_ascii_case(default));
-            let unneeded = UNNEEDED.iter().find(|(known, _)| *known == name);
-            let (fate, detail) = match (unneeded, UNSUPPORTED.iter().find(|(known, ..)| *known == name)) {
-                (Some((_, why)), _) => (Fate::Unneeded, *why),
-                (_, Some((_, default, _))) if is(default) => (Fate::Unneeded, "is at its default"),
-                (_, Some((.., instead))) => (Fate::Unsupported, *instead),
-                _ if CREDENTIALS.contains(&name.as_str()) => {
-                    (Fate::Unneeded, "unused with this tls and sasl")
-                }
-                _ => (Fate::Unsupported, "has no equivalent"),
-            };
+            let value = if let Source::Text(value) = &source { Some(value.as_str()) } else { None };
+            let (fate, detail) = leftovers::fate(&name, value);
             self.ledger.note(fate, label, detail);
         }
     }

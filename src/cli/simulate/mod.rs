@@ -91,7 +91,9 @@ pub fn run(args: Args) -> Result<()> {
 fn scaler(args: &Args) -> Result<Option<ConsumerGroupScaler>> {
     let Some(path) = &args.file else { return Ok(None) };
     let (file, manifests) = (input::name(path), input::manifests(path)?);
-    let scalers: Vec<_> = manifests.iter().filter(|manifest| Validator::concerns(manifest)).collect();
+    let validator = Validator::default();
+    let ours = manifests.iter().filter(|manifest| Validator::concerns(manifest));
+    let scalers: Vec<_> = ours.filter(|manifest| !validator.is_connection(&manifest.object)).collect();
     let chosen: Vec<_> =
         scalers.iter().filter(|found| args.name.as_ref().is_none_or(|name| found.name() == name)).collect();
     let manifest = match chosen.as_slice() {
@@ -106,7 +108,7 @@ fn scaler(args: &Args) -> Result<Option<ConsumerGroupScaler>> {
             )
         }
     };
-    match Validator::default().validate(&manifest.object) {
+    match validator.validate(&manifest.object) {
         Ok(scaler) => Ok(Some(scaler)),
         Err(faults) => {
             faults.into_iter().for_each(|fault| tell(&Finding::new(&file, manifest, fault).to_string()));
