@@ -44,7 +44,7 @@ impl Values<'_> {
                     .map(Secret::from),
             }),
         };
-        Ok(Tls { ca: self.optional("tls.ca", &tls.ca, &["ca.crt"])?, identity })
+        Ok(Tls { ca: self.optional("tls.ca", &tls.ca, &["ca.crt"])?, with_public_roots: false, identity })
     }
 
     fn sasl(&self, sasl: &api::Sasl) -> Result<Sasl, Problem> {

@@ -10,7 +10,7 @@ use super::cluster::Cluster;
 use super::connection::{resolve, secret_names};
 use super::secrets::{Contents, SharedSecret};
 use crate::api::{Kafka, Spec};
-use crate::kafka::{Pace, Query, Subscription, Topics};
+use crate::kafka::{Query, Subscription, Topics, Urgency};
 use crate::scaling::{Decision, History, Policy, Problem, Reading, Reason, Replicas};
 
 /// For this long, to be connecting is not news. A restart would otherwise flip every scaler's conditions.
@@ -101,7 +101,7 @@ impl Feed {
         let is_urgent = !is_held && (replicas == 0 || (policy.min_replicas == 0 && is_idle));
         if std::mem::replace(&mut self.is_urgent, is_urgent) != is_urgent {
             for subscription in self.subscriptions.iter().flatten().flatten() {
-                subscription.set_pace(if is_urgent { Pace::Urgent } else { Pace::Normal });
+                subscription.set_urgency(if is_urgent { Urgency::Urgent } else { Urgency::Normal });
             }
         }
     }
@@ -138,8 +138,9 @@ impl Feed {
                 _ => Topics::Discover { remembered },
             };
             self.shared.pool.subscribe(
+                &self.namespace,
                 connection.clone(),
-                Query { group: group.clone(), topics },
+                Query::new(group, topics),
                 wake.clone(),
             )
         };

@@ -10,7 +10,7 @@ use futures::future::Shared;
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 
-use super::lock;
+use crate::lock::lock;
 
 /// No caller accepts an older answer.
 const KEPT: Duration = Duration::from_secs(180);
@@ -24,8 +24,8 @@ pub struct Batch<K, V> {
     state: Mutex<State<K, V>>,
     /// Starts answering, and returns at once.
     fetch: Box<dyn Fn(Questions<K, V>) + Send + Sync>,
-    /// Only such answers are given again.
-    is_whole: fn(&V) -> bool,
+    /// Only such answers are given again. Without it none is, and none is kept.
+    is_reusable: Option<fn(&V) -> bool>,
 }
 
 struct State<K, V> {
@@ -36,11 +36,11 @@ struct State<K, V> {
 
 impl<K: Clone + Eq + Hash + Send + 'static, V: Clone + Send + Sync + 'static> Batch<K, V> {
     pub fn new(
-        is_whole: fn(&V) -> bool,
+        is_reusable: Option<fn(&V) -> bool>,
         fetch: impl Fn(Questions<K, V>) + Send + Sync + 'static,
     ) -> Arc<Self> {
         let state = State { gathering: HashMap::new(), asked: HashMap::new(), pruned: Instant::now() };
-        Arc::new(Self { state: Mutex::new(state), fetch: Box::new(fetch), is_whole })
+        Arc::new(Self { state: Mutex::new(state), fetch: Box::new(fetch), is_reusable })
     }
 
     /// The answer to a request sent no sooner than `since`. A new one waits `window` for company.
@@ -48,7 +48,8 @@ impl<K: Clone + Eq + Hash + Send + 'static, V: Clone + Send + Sync + 'static> Ba
         let mut state = lock(&self.state);
         if let Some((at, answer)) = state.asked.get(key)
             && *at >= since
-            && answer.peek().is_none_or(|answer| answer.as_ref().is_ok_and(self.is_whole))
+            && let Some(is_reusable) = self.is_reusable
+            && answer.peek().is_none_or(|answer| answer.as_ref().is_ok_and(is_reusable))
         {
             return answer.clone();
         }
@@ -74,7 +75,9 @@ impl<K: Clone + Eq + Hash + Send + 'static, V: Clone + Send + Sync + 'static> Ba
         }
         let mut questions = Vec::new();
         for (key, (sender, answer)) in std::mem::take(&mut state.gathering) {
-            state.asked.insert(key.clone(), (now, answer));
+            if self.is_reusable.is_some() {
+                state.asked.insert(key.clone(), (now, answer));
+            }
             questions.push((key, sender));
         }
         drop(state);

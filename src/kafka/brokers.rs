@@ -13,8 +13,8 @@ use futures::stream::FuturesUnordered;
 use tokio::sync::watch;
 use tokio::time::{Instant, MissedTickBehavior, interval, sleep};
 
-use super::Code;
-use super::client::{Client, Decode, Request};
+use super::client::{Client, Decode};
+use super::messages::{Code, Listing, Request};
 use crate::scaling::{Problem, Reason};
 
 const LIST_INTERVAL: Duration = Duration::from_secs(10);
@@ -22,13 +22,13 @@ const PROBE_INTERVAL: Duration = Duration::from_secs(1);
 
 pub struct Brokers {
     pub client: Client,
-    roll: watch::Sender<Roll>,
+    known: watch::Sender<Known>,
     /// A request found no broker to take it, so one may have joined or come back.
     missed: AtomicBool,
 }
 
 #[derive(Default)]
-struct Roll {
+struct Known {
     /// The first attempt to connect has ended, well or not.
     tried: bool,
     ids: BTreeSet<i32>,
@@ -36,7 +36,7 @@ struct Roll {
     last_heard: Option<i32>,
 }
 
-impl Roll {
+impl Known {
     fn answering(&self) -> impl Iterator<Item = i32> {
         self.ids.difference(&self.silent).copied()
     }
@@ -48,19 +48,19 @@ impl Roll {
 
 impl Brokers {
     pub fn new(client: Client) -> Self {
-        Self { client, roll: watch::Sender::default(), missed: false.into() }
+        Self { client, known: watch::Sender::default(), missed: false.into() }
     }
 
     /// Waits for the first attempt to connect, then says whether any broker answers.
     pub async fn reachable(&self) -> Result<(), Problem> {
-        if !self.roll.borrow().tried {
-            let _ = self.roll.subscribe().wait_for(|roll| roll.tried).await;
+        if !self.known.borrow().tried {
+            let _ = self.known.subscribe().wait_for(|known| known.tried).await;
         }
         self.outage().map_or(Ok(()), Err)
     }
 
     fn outage(&self) -> Option<Problem> {
-        self.roll.borrow().any().is_none().then(|| self.client.faults().diagnosis())
+        self.known.borrow().any().is_none().then(|| self.client.faults().diagnosis())
     }
 
     /// The cause when no broker answers, else `otherwise`.
@@ -69,7 +69,7 @@ impl Brokers {
     }
 
     pub fn answering(&self) -> Vec<i32> {
-        self.roll.borrow().answering().collect()
+        self.known.borrow().answering().collect()
     }
 
     pub async fn ask<T: Send + 'static>(
@@ -78,17 +78,17 @@ impl Brokers {
         request: Request<'_>,
         decode: Decode<T>,
     ) -> Result<T, Code> {
-        let mut roll = self.roll.subscribe();
+        let mut known = self.known.subscribe();
         let attempts = async {
-            match self.client.call(Some(broker), request, decode).await {
+            match self.client.call(broker, request, decode).await {
                 // Load balancers and brokers close connections in the normal course of things.
-                Err(Code::BrokerTransportFailure) => self.client.call(Some(broker), request, decode).await,
+                Err(Code::BrokerTransportFailure) => self.client.call(broker, request, decode).await,
                 answer => answer,
             }
         };
         let answer = tokio::select! {
             biased;
-            _ = roll.wait_for(|roll| roll.silent.contains(&broker)) => {
+            _ = known.wait_for(|known| known.silent.contains(&broker)) => {
                 self.note_miss();
                 return Err(Code::OperationTimedOut);
             }
@@ -104,7 +104,7 @@ impl Brokers {
         request: Request<'_>,
         decode: Decode<T>,
     ) -> Result<T, Code> {
-        let any = || self.roll.borrow().any().ok_or(Code::AllBrokersDown);
+        let any = || self.known.borrow().any().ok_or(Code::AllBrokersDown);
         match self.ask(any()?, request, decode).await {
             Err(code) if is_silence(code) => self.ask(any()?, request, decode).await,
             answer => answer,
@@ -116,10 +116,10 @@ impl Brokers {
     }
 
     fn note(&self, broker: i32, error: Option<&Code>) {
-        self.roll.send_if_modified(|roll| match error {
-            Some(&code) => is_silence(code) && roll.silent.insert(broker),
+        self.known.send_if_modified(|known| match error {
+            Some(&code) => is_silence(code) && known.silent.insert(broker),
             None => {
-                roll.last_heard = Some(broker);
+                known.last_heard = Some(broker);
                 false
             }
         });
@@ -148,8 +148,8 @@ impl Brokers {
                     }
                     self.probed(target, answer);
                 }
-                () = &mut first_failure, if !self.roll.borrow().tried => {
-                    self.roll.send_modify(|roll| roll.tried = true);
+                () = &mut first_failure, if !self.known.borrow().tried => {
+                    self.known.send_modify(|known| known.tried = true);
                 }
             }
         }
@@ -158,13 +158,18 @@ impl Brokers {
     /// `None` leaves the choice to librdkafka, which goes back to the bootstrap servers if it must.
     fn to_probe(&self, list_age: Duration) -> Vec<Option<i32>> {
         let list_is_due = self.missed.swap(false, Ordering::Relaxed) || list_age >= LIST_INTERVAL;
-        let roll = self.roll.borrow();
-        let silent = roll.ids.intersection(&roll.silent).copied().map(Some);
-        silent.chain(Some(roll.any()).filter(|any| list_is_due || any.is_none())).collect()
+        let known = self.known.borrow();
+        let silent = known.ids.intersection(&known.silent).copied().map(Some);
+        silent.chain(Some(known.any()).filter(|any| list_is_due || any.is_none())).collect()
     }
 
     async fn list(&self, target: Option<i32>) -> Result<Vec<i32>, Code> {
-        let direct = self.client.call(target, Request::Brokers, |event| event.brokers());
+        let direct = async {
+            match target {
+                Some(broker) => self.client.call(broker, Request::Brokers, |event| event.brokers()).await,
+                None => self.client.list(Listing::Brokers, |event| event.brokers()).await,
+            }
+        };
         // Without a target librdkafka asks the controller, which may be down, or not among the brokers.
         // Any broker gives the whole metadata, but that can be large.
         let whole = async {
@@ -181,16 +186,16 @@ impl Brokers {
         if let Some(broker) = target {
             self.note(broker, answer.as_ref().err());
         }
-        self.roll.send_modify(|roll| {
-            roll.tried = true;
+        self.known.send_modify(|known| {
+            known.tried = true;
             let Ok(ids) = answer else { return };
 
             let ids = BTreeSet::from_iter(ids);
             if let Some(broker) = target {
-                roll.silent.remove(&broker);
+                known.silent.remove(&broker);
             }
-            roll.silent.extend(roll.ids.difference(&ids));
-            roll.ids = ids;
+            known.silent.extend(known.ids.difference(&ids));
+            known.ids = ids;
             // A bootstrap server's answer does not show that the brokers that it names can be reached.
             if target.is_some() {
                 self.client.faults().connected();

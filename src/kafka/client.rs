@@ -5,21 +5,20 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use rdkafka::TopicPartitionList;
 use rdkafka::config::RDKafkaLogLevel;
-use rdkafka::consumer::{BaseConsumer, Consumer};
-use rdkafka::error::KafkaResult;
 use rdkafka::metadata::Metadata;
 use tokio::sync::oneshot;
 
+use super::connection::Connection;
 use super::faults::{self, Faults};
 use super::ffi::{self, Admin, Event};
-use super::token::Token;
-use super::{Code, Connection, classic, lock};
-use crate::scaling::{GroupState, Member, Offset, Problem, Protocol, Reason};
+use super::limits::MAX_FRAME;
+use super::messages::{Code, Listing, RawGroup, Request, Token};
+use crate::lock::lock;
+use crate::scaling::{Problem, Reason};
 
 #[derive(Clone, Copy)]
-pub struct Patience {
+pub struct Timeouts {
     /// How long a broker may take over one request, with connecting and logging in.
     pub timeout: Duration,
     /// Between two attempts to connect.
@@ -29,58 +28,8 @@ pub struct Patience {
 /// How soon connection errors, and the end of the client, are noticed.
 const SERVE_INTERVAL: Duration = Duration::from_millis(200);
 
-#[derive(Clone, Copy)]
-pub enum Request<'a> {
-    Brokers,
-    Groups,
-    Topics(&'a [String]),
-    Offsets {
-        partitions: &'a TopicPartitionList,
-        read_committed: bool,
-    },
-    /// Without `partitions`, all that have a commit and that the credential may describe.
-    Commits {
-        group: &'a str,
-        partitions: Option<&'a TopicPartitionList>,
-    },
-    Describe {
-        group: &'a str,
-    },
-}
-
 /// Reads the answer to a [`Request`].
 pub type Decode<T> = fn(&Event<'_>) -> Result<T, Code>;
-
-/// A topic's partitions, each with the broker that leads it.
-#[derive(Debug, PartialEq, Eq, Hash)]
-pub struct Layout {
-    pub name: String,
-    pub internal: bool,
-    pub leaders: Vec<Option<i32>>,
-}
-
-pub type DescribedTopic = (String, Result<Layout, Code>);
-
-pub struct PartitionOffset {
-    pub topic: String,
-    pub partition: usize,
-    /// `None` for each of the negative numbers that stand for no offset.
-    pub offset: Result<Option<Offset>, Code>,
-}
-
-pub struct Description {
-    pub state: GroupState,
-    pub protocol: Protocol,
-    pub assignor: String,
-    pub members: Vec<DescribedMember>,
-}
-
-pub struct DescribedMember {
-    pub member: Member,
-    pub holds: Vec<PartitionOffset>,
-    /// The target assignment of KIP-848.
-    pub will_hold: Vec<PartitionOffset>,
-}
 
 /// Dropping it never blocks: the handle is closed by the thread that serves it.
 pub struct Client(Arc<Handle>);
@@ -97,12 +46,12 @@ struct Handle {
 impl Client {
     /// Blocks while certificates load. `group` should be one that the credential may describe:
     /// librdkafka keeps asking for its coordinator until it is told.
-    pub fn open(connection: &Connection, group: &str, patience: Patience) -> Result<Self, Problem> {
+    pub fn open(connection: &Connection, group: &str, timeouts: Timeouts) -> Result<Self, Problem> {
         ffi::keep_openssl_at_exit();
-        let Patience { timeout, backoff } = patience;
+        let Timeouts { timeout, backoff } = timeouts;
         let socket_timeout = (timeout + Duration::from_secs(2)).as_millis().to_string();
         let consumer = connection
-            .config()
+            .config()?
             .set("client.id", "cgscaler")
             // Never joined. A handle without a group crashes when a broker answers NOT_COORDINATOR.
             .set("group.id", group)
@@ -111,6 +60,9 @@ impl Client {
             .set("enable.metrics.push", "false")
             .set("socket.timeout.ms", &socket_timeout)
             .set("socket.connection.setup.timeout.ms", &socket_timeout)
+            .set("receive.message.max.bytes", MAX_FRAME.to_string())
+            // Nothing is fetched, but librdkafka refuses a fetch size above the frame's.
+            .set("fetch.max.bytes", "1000000")
             .set("socket.keepalive.enable", "true")
             .set("socket.nagle.disable", "true")
             .set("reconnect.backoff.ms", backoff.as_millis().to_string())
@@ -134,42 +86,49 @@ impl Client {
         Ok(Self(handle))
     }
 
-    /// Requests about a group must name `broker`; see [`super::coordinator`].
-    pub fn call<T: Send + 'static>(
+    pub async fn call<T: Send + 'static>(
         &self,
-        broker: Option<i32>,
+        broker: i32,
         request: Request<'_>,
         decode: Decode<T>,
-    ) -> impl Future<Output = Result<T, Code>> + use<T> {
+    ) -> Result<T, Code> {
+        let (id, answer) = self.expect(decode);
+        if let Err(code) = self.0.admin.send(id, broker, self.0.timeout, &request) {
+            lock(&self.0.pending).remove(&id);
+            return Err(code);
+        }
+        answer.await.unwrap_or(Err(Code::BrokerDestroy))
+    }
+
+    pub async fn list<T: Send + 'static>(&self, listing: Listing, decode: Decode<T>) -> Result<T, Code> {
+        let (id, answer) = self.expect(decode);
+        self.0.admin.list(id, self.0.timeout, listing);
+        answer.await.unwrap_or(Err(Code::BrokerDestroy))
+    }
+
+    fn expect<T: Send + 'static>(&self, decode: Decode<T>) -> (usize, oneshot::Receiver<Result<T, Code>>) {
         let (sender, receiver) = oneshot::channel();
         let id = self.0.next_id.fetch_add(1, Ordering::Relaxed);
         lock(&self.0.pending).insert(id, Box::new(move |event| drop(sender.send(decode(event)))));
-        self.0.admin.send(id, broker, self.0.timeout, &request);
-        async { receiver.await.unwrap_or(Err(Code::BrokerDestroy)) }
+        (id, receiver)
     }
 
     /// Lists every broker, and every topic that the credential may describe.
     pub async fn metadata<T: Send + 'static>(&self, read: fn(&Metadata) -> T) -> Result<T, Code> {
-        self.blocking(move |consumer, timeout| Ok(read(&consumer.fetch_metadata(None, timeout)?))).await
+        self.blocking(move |handle| Ok(read(&handle.admin.metadata(handle.timeout)?))).await
     }
 
-    pub async fn classic_groups(&self) -> Result<HashMap<String, Description>, Code> {
-        self.blocking(|consumer, timeout| {
-            Ok(classic::descriptions(&consumer.fetch_group_list(None, timeout)?))
-        })
-        .await
+    /// Without `group`, all classic groups. Either way, every broker lists all of its groups first.
+    pub async fn raw_groups(&self, group: Option<String>) -> Result<Vec<RawGroup>, Code> {
+        self.blocking(move |handle| handle.admin.raw_groups(group.as_deref(), handle.timeout)).await
     }
 
-    /// Not on the runtime's blocking threads, which it would wait for when the process ends.
     async fn blocking<T: Send + 'static>(
         &self,
-        call: impl FnOnce(&BaseConsumer<Faults>, Duration) -> KafkaResult<T> + Send + 'static,
+        call: impl FnOnce(&Handle) -> Result<T, Code> + Send + 'static,
     ) -> Result<T, Code> {
-        let (handle, (sender, receiver)) = (self.0.clone(), oneshot::channel());
-        let _ = std::thread::Builder::new()
-            .spawn(move || drop(sender.send(call(&handle.admin.consumer, handle.timeout))));
-        let answer = receiver.await.map_err(|_| Code::Fail)?;
-        answer.map_err(|error| error.rdkafka_error_code().unwrap_or(Code::Fail))
+        let handle = self.0.clone();
+        tokio::task::spawn_blocking(move || call(&handle)).await.unwrap_or(Err(Code::Fail))
     }
 
     pub fn set_token(&self, token: &Token) -> Result<(), Code> {
@@ -177,7 +136,7 @@ impl Client {
     }
 
     pub fn faults(&self) -> &Faults {
-        self.0.admin.consumer.context()
+        self.0.admin.faults()
     }
 }
 
@@ -193,9 +152,7 @@ fn serve(handle: &Arc<Handle>) {
             }
         }
         if errors_served.elapsed() >= SERVE_INTERVAL {
-            // A poll that serves a log line returns nothing, just as one that finds the queue empty.
-            let faults = handle.admin.consumer.context();
-            while handle.admin.consumer.poll(Duration::ZERO).is_some() | faults.take_logged() {}
+            handle.admin.serve_faults();
             errors_served = Instant::now();
         }
     }

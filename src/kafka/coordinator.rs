@@ -13,8 +13,9 @@ use futures::stream::FuturesUnordered;
 use tokio::sync::Semaphore;
 
 use super::brokers::{Brokers, is_silence};
-use super::client::{Decode, Request};
-use super::{Code, lock};
+use super::client::Decode;
+use super::messages::{Code, Request};
+use crate::lock::lock;
 
 /// A broker serves a connection's requests one at a time. More would only wait there, against their
 /// timeout and ahead of urgent ones.

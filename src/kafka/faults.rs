@@ -14,7 +14,9 @@ use rdkafka::consumer::ConsumerContext;
 use rdkafka::error::KafkaError;
 use tokio::sync::Notify;
 
-use super::{Code, Connection, Sasl, lock};
+use super::connection::{Connection, Sasl};
+use super::messages::Code;
+use crate::lock::lock;
 use crate::scaling::{Problem, Reason};
 
 /// librdkafka repeats an error that persists only every 30 s.

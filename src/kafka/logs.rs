@@ -1,80 +1,108 @@
 //! Topics' partitions, log starts and log ends, read once for all the groups of a cluster.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
 
-use futures::StreamExt;
-use futures::stream::FuturesUnordered;
-use rdkafka::TopicPartitionList;
 use rdkafka::metadata::Metadata;
 
-use super::Code;
 use super::batch::{Batch, Questions};
 use super::brokers::Brokers;
-use super::client::{Layout, PartitionOffset, Request};
-use super::ffi::Event;
-use crate::clock;
-use crate::scaling::{Offset, Time};
+use super::lookup::{Lookup, Offsets, Question};
+use super::messages::{Code, Layout, Record, Request};
+use crate::lock::lock;
+use crate::scaling::Offset;
 
-/// librdkafka's time for a call grows with the square of its partitions or topics.
-const PARTITIONS_PER_CALL: usize = 800;
+/// librdkafka's time for a call grows with the square of its topics.
 const TOPICS_PER_CALL: usize = 250;
 
-/// One offset for each partition of a topic.
-#[derive(Clone, Default)]
-pub struct Offsets {
-    pub at: Time,
-    pub values: Vec<Option<Offset>>,
+/// All the topics that the credential may describe.
+#[derive(Default, PartialEq)]
+pub struct TopicList {
+    /// Sorted.
+    pub names: Vec<String>,
+    pub partitions: usize,
 }
 
-impl Offsets {
-    pub fn is_whole(&self) -> bool {
-        self.values.iter().all(Option::is_some)
+/// Where a topic's logs start, or end.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum Edge {
+    Start(Arc<Layout>),
+    End(Arc<Layout>),
+}
+
+impl Question for Edge {
+    type Value = Offset;
+
+    const PARTITIONS_PER_CALL: usize = 250;
+
+    fn layout(&self) -> &Layout {
+        let (Self::Start(layout) | Self::End(layout)) = self;
+        layout
+    }
+
+    fn position(&self, _: usize) -> Option<rdkafka::Offset> {
+        Some(if matches!(self, Self::Start(_)) { rdkafka::Offset::Beginning } else { rdkafka::Offset::End })
+    }
+
+    fn value(record: Option<Record>) -> Option<Offset> {
+        record.map(|record| record.offset)
     }
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Edge {
-    LogStart,
-    /// Where `read_committed` consumers stop.
-    LastStable,
-    HighWatermark,
-}
-
-type NameBatch = Arc<Batch<(), Result<Arc<[String]>, Code>>>;
+type ListBatch = Arc<Batch<(), Result<Arc<TopicList>, Code>>>;
 type LayoutBatch = Arc<Batch<String, Result<Arc<Layout>, Code>>>;
-pub type OffsetBatch = Arc<Batch<Arc<Layout>, Arc<Offsets>>>;
+pub type OffsetBatch = Arc<Batch<Edge, Arc<Offsets>>>;
 
 pub struct Logs {
-    pub names: NameBatch,
+    /// While the list stays the same, so does the `Arc`.
+    pub topics: ListBatch,
     pub layouts: LayoutBatch,
     pub starts: OffsetBatch,
+    /// High watermarks.
     pub ends: OffsetBatch,
+    /// Last stable offsets, where `read_committed` consumers stop.
+    pub stable_ends: OffsetBatch,
 }
 
 impl Logs {
-    pub fn new(brokers: &Arc<Brokers>, end: Edge) -> Self {
+    pub fn new(brokers: &Arc<Brokers>) -> Self {
         Self {
-            names: names(brokers.clone()),
+            topics: topics(brokers.clone()),
             layouts: layouts(brokers.clone()),
-            starts: offsets(brokers.clone(), Edge::LogStart),
-            ends: offsets(brokers.clone(), end),
+            starts: offsets(brokers.clone(), false),
+            ends: offsets(brokers.clone(), false),
+            stable_ends: offsets(brokers.clone(), true),
         }
     }
 }
 
-fn names(brokers: Arc<Brokers>) -> NameBatch {
-    Batch::new(Result::is_ok, move |questions| {
+fn topics(brokers: Arc<Brokers>) -> ListBatch {
+    let latest = Arc::new(Mutex::new(Arc::default()));
+    Batch::new(Some(Result::is_ok), move |questions| {
         for ((), answer) in questions {
-            let brokers = brokers.clone();
-            let names = |all: &Metadata| all.topics().iter().map(|topic| topic.name().to_owned()).collect();
-            tokio::spawn(async move { answer.send(brokers.client.metadata(names).await) });
+            let (brokers, latest) = (brokers.clone(), latest.clone());
+            tokio::spawn(async move {
+                answer.send(brokers.client.metadata(topic_list).await.map(|list| {
+                    let mut latest = lock(&latest);
+                    if list != **latest {
+                        *latest = Arc::new(list);
+                    }
+                    latest.clone()
+                }))
+            });
         }
     })
 }
 
+fn topic_list(all: &Metadata) -> TopicList {
+    let mut names: Vec<_> = all.topics().iter().map(|topic| topic.name().to_owned()).collect();
+    names.sort();
+    TopicList { names, partitions: all.topics().iter().map(|topic| topic.partitions().len()).sum() }
+}
+
 fn layouts(brokers: Arc<Brokers>) -> LayoutBatch {
-    Batch::new(Result::is_ok, move |mut questions| {
+    let is_definite = |answer: &Result<_, _>| matches!(answer, Ok(_) | Err(Code::UnknownTopicOrPartition));
+    Batch::new(Some(is_definite), move |mut questions| {
         while !questions.is_empty() {
             let chunk = questions.split_off(questions.len().saturating_sub(TOPICS_PER_CALL));
             tokio::spawn(fetch_layouts(brokers.clone(), chunk));
@@ -98,91 +126,8 @@ async fn fetch_layouts(brokers: Arc<Brokers>, questions: Questions<String, Resul
     }
 }
 
-fn offsets(brokers: Arc<Brokers>, edge: Edge) -> OffsetBatch {
-    Batch::new(
-        |offsets: &Arc<Offsets>| offsets.is_whole(),
-        move |mut questions: Questions<Arc<Layout>, _>| {
-            // A call may name a partition only once, and a topic's old and new layouts can meet here.
-            while !questions.is_empty() {
-                let mut names = HashSet::new();
-                let distinct =
-                    questions.extract_if(.., |(layout, _)| names.insert(layout.name.clone())).collect();
-                tokio::spawn(fetch_offsets(brokers.clone(), edge, distinct));
-            }
-        },
-    )
-}
-
-/// Each call goes to one leader, and a topic is answered as soon as its own leaders have been heard.
-async fn fetch_offsets(brokers: Arc<Brokers>, edge: Edge, questions: Questions<Arc<Layout>, Arc<Offsets>>) {
-    let (layouts, answers): (Vec<_>, Vec<_>) = questions.into_iter().unzip();
-    let mut by_leader = BTreeMap::<_, Vec<_>>::new();
-    let mut open = HashMap::new();
-    for (layout, answer) in layouts.iter().zip(answers) {
-        for (partition, leader) in layout.leaders.iter().enumerate() {
-            by_leader.entry(*leader).or_default().push((layout.name.as_str(), partition));
-        }
-        let offsets = Offsets { at: clock::now(), values: vec![None; layout.leaders.len()] };
-        open.insert(layout.name.as_str(), (offsets, layout.leaders.len(), answer));
-    }
-    let mut calls = FuturesUnordered::new();
-    for (&leader, partitions) in &by_leader {
-        for chunk in partitions.chunks(PARTITIONS_PER_CALL) {
-            calls.push(list_offsets(&brokers, leader, chunk, edge));
-        }
-    }
-    while let Some((chunk, found)) = calls.next().await {
-        let now = clock::now();
-        for PartitionOffset { topic, partition, offset } in found {
-            if let Some((offsets, ..)) = open.get_mut(topic.as_str())
-                && let (Some(value), Ok(Some(offset))) = (offsets.values.get_mut(partition), offset)
-            {
-                (*value, offsets.at) = (Some(offset), now);
-            }
-        }
-        for run in chunk.chunk_by(|a, b| a.0 == b.0) {
-            if let Some((_, left, _)) = open.get_mut(run[0].0) {
-                *left -= run.len();
-                if *left == 0
-                    && let Some((offsets, _, answer)) = open.remove(run[0].0)
-                {
-                    let _ = answer.send(Arc::new(offsets));
-                }
-            }
-        }
-    }
-}
-
-async fn list_offsets<'a>(
-    brokers: &Brokers,
-    leader: Option<i32>,
-    chunk: &'a [(&'a str, usize)],
-    edge: Edge,
-) -> (&'a [(&'a str, usize)], Vec<PartitionOffset>) {
-    let Some(leader) = leader else { return (chunk, Vec::new()) };
-    let mut partitions = partition_list(chunk);
-    let _ = partitions.set_all_offsets(match edge {
-        Edge::LogStart => rdkafka::Offset::Beginning,
-        Edge::LastStable | Edge::HighWatermark => rdkafka::Offset::End,
-    });
-    let request = Request::Offsets { partitions: &partitions, read_committed: edge == Edge::LastStable };
-    (chunk, brokers.ask(leader, request, answered_offsets).await.unwrap_or_default())
-}
-
-/// librdkafka reports a leader that never answered as no offsets and no error.
-fn answered_offsets(event: &Event<'_>) -> Result<Vec<PartitionOffset>, Code> {
-    let offsets = event.offsets()?;
-    if offsets.iter().all(|found| found.offset == Ok(None)) {
-        Err(Code::OperationTimedOut)
-    } else {
-        Ok(offsets)
-    }
-}
-
-pub fn partition_list(partitions: &[(&str, usize)]) -> TopicPartitionList {
-    let mut list = TopicPartitionList::with_capacity(partitions.len());
-    for &(topic, partition) in partitions {
-        list.add_partition(topic, partition as i32);
-    }
-    list
+fn offsets(brokers: Arc<Brokers>, read_committed: bool) -> OffsetBatch {
+    let lookup = Lookup { brokers, read_committed, budget: None };
+    let is_whole = |offsets: &Arc<Offsets>| offsets.values.iter().all(Option::is_some);
+    Batch::new(Some(is_whole), move |questions| lookup.start(questions))
 }

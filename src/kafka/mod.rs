@@ -4,7 +4,7 @@
 
 mod batch;
 mod brokers;
-mod cadence;
+mod budget;
 mod classic;
 mod client;
 mod connection;
@@ -13,21 +13,30 @@ mod faults;
 #[allow(unsafe_code)]
 mod ffi;
 mod group;
+mod history;
 mod inspect;
+mod intervals;
+mod kerberos;
+mod limits;
+mod login;
 mod logs;
+mod lookup;
+mod messages;
 mod pool;
 mod query;
 mod selection;
 mod session;
+mod timestamps;
 mod token;
 mod watch;
 
-pub use cadence::Pace;
 pub use connection::{Aws, AwsKeys, Connection, Identity, Login, OAuth, Sasl, Secret, Tls};
+pub use history::TopicHistory;
 pub use inspect::Inspector;
+pub use intervals::Urgency;
+pub use kerberos::{Kerberos, Keytab};
+pub use limits::{HISTORY_REQUESTS_A_SECOND, MAX_PARTITIONS};
+pub use login::adopt_identity;
 pub use pool::{Pool, Subscription};
-pub use query::{MAX_PARTITIONS, Query, Topics};
-
-use crate::lock::lock;
-
-type Code = rdkafka::error::RDKafkaErrorCode;
+pub use query::{Query, Topics};
+pub use timestamps::Distortion;

@@ -4,17 +4,23 @@ use std::collections::HashMap;
 use std::convert::Infallible;
 use std::sync::{Arc, Mutex, Weak};
 
+use std::time::Duration;
+
 use tokio::sync::{OnceCell, watch};
 use tokio::task::JoinHandle;
-use tokio::time::{Instant, sleep};
+use tokio::time::sleep;
 
+use super::budget::Budget;
+use super::connection::Connection;
 use super::group::GroupReader;
-
-use super::query::check_group;
+use super::history::PastFeed;
+use super::intervals::{PollHints, Urgency};
+use super::limits::HISTORY_REQUESTS_A_SECOND;
+use super::query::{Query, check_group};
 use super::selection::Selection;
 use super::session::{Purpose, Session};
-use super::watch::{OVERDUE, Outlet, Watch, Wishes};
-use super::{Connection, Pace, Query, lock};
+use super::watch::{OVERDUE, Publish, Watch};
+use crate::lock::lock;
 use crate::scaling::{Problem, Reading, Reason};
 
 /// Clones share their clients.
@@ -40,23 +46,28 @@ impl Pool {
     /// Tokio runtime, and `wake` must not block.
     pub fn subscribe(
         &self,
+        _namespace: &str,
         connection: Connection,
         query: Query,
         wake: Arc<dyn Fn() + Send + Sync>,
     ) -> Subscription {
         let message = format!("connecting to Kafka at {}", connection.bootstrap_servers.join(","));
-        let outlet =
-            Arc::new(Outlet { reading: Mutex::new(Err(Problem::new(Reason::Connecting, message))), wake });
-        let (wishes, wished) = watch::channel(Wishes::default());
-        let (cluster, published) = (self.cluster(connection), outlet.clone());
+        let reading = Arc::new(Mutex::new(Err(Problem::new(Reason::Connecting, message))));
+        let latest = reading.clone();
+        let publish: Publish = Arc::new(move |reading| {
+            *lock(&latest) = reading;
+            wake();
+        });
+        let (hints, hinted) = watch::channel(PollHints::default());
+        let cluster = self.cluster(connection);
         let task = tokio::spawn(async move {
             loop {
-                let Err(problem) = cluster.watch(&query, &published, &wished).await;
-                published.publish(Err(problem));
+                let Err(problem) = cluster.watch(&query, &publish, &hinted).await;
+                publish(Err(problem));
                 sleep(OVERDUE).await;
             }
         });
-        Subscription { outlet, wishes, task }
+        Subscription { reading, hints, task }
     }
 
     /// How many clients are open.
@@ -80,15 +91,25 @@ impl Cluster {
     async fn watch(
         &self,
         query: &Query,
-        outlet: &Arc<Outlet>,
-        wishes: &watch::Receiver<Wishes>,
+        publish: &Publish,
+        hints: &watch::Receiver<PollHints>,
     ) -> Result<Infallible, Problem> {
         check_group(&query.group)?;
-        let selection = Selection::new(&query.topics)?;
-        let open = || Session::open(&self.connection, &query.group, Purpose::Watch);
+        let selection = Selection::new(query)?;
+        let open = || {
+            Session::open(
+                &self.connection,
+                &query.group,
+                Purpose::Watch,
+                Budget::new(HISTORY_REQUESTS_A_SECOND),
+            )
+        };
         let session = self.session.get_or_try_init(open).await?;
-        let reader = GroupReader::new(session.clone(), query.group.clone(), selection);
-        Ok(Watch::new(session.clone(), outlet.clone(), wishes.clone()).run(reader).await)
+        let reader =
+            GroupReader::new(session.clone(), query.group.clone(), selection, Some(Duration::from_secs(2)));
+        Ok(Watch::new(session.clone(), publish.clone(), hints.clone(), PastFeed::new(query.read_past))
+            .run(reader)
+            .await)
     }
 }
 
@@ -104,25 +125,30 @@ impl Drop for Cluster {
 
 /// Dropping it ends the watch, and with the last one on a connection, its client. Nothing here blocks.
 pub struct Subscription {
-    outlet: Arc<Outlet>,
-    wishes: watch::Sender<Wishes>,
+    reading: Arc<Mutex<Reading>>,
+    hints: watch::Sender<PollHints>,
     task: JoinHandle<()>,
 }
 
 impl Subscription {
     /// The latest reading; [`Reason::Connecting`] before the first.
     pub fn reading(&self) -> Reading {
-        lock(&self.outlet.reading).clone()
+        lock(&self.reading).clone()
     }
 
-    pub fn set_pace(&self, pace: Pace) {
-        self.wishes.send_if_modified(|wishes| std::mem::replace(&mut wishes.pace, pace) != pace);
+    pub fn set_urgency(&self, urgency: Urgency) {
+        self.hints.send_if_modified(|hints| std::mem::replace(&mut hints.urgency, urgency) != urgency);
+    }
+
+    /// How long the group's records may wait. It is read at least four times in that span.
+    pub fn set_goal(&self, goal: Duration) {
+        self.hints.send_if_modified(|hints| std::mem::replace(&mut hints.goal, goal) != goal);
     }
 
     /// Pods are starting or stopping: follows the members closely for a while. In a large fleet they
     /// are otherwise read only every minute or so.
     pub fn expect_change(&self) {
-        self.wishes.send_modify(|wishes| wishes.change_expected = Some(Instant::now()));
+        self.hints.send_modify(|hints| hints.changes_expected = hints.changes_expected.wrapping_add(1));
     }
 }
 

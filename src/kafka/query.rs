@@ -1,19 +1,28 @@
 //! Which group to read, and on which topics.
 
+use serde::{Deserialize, Serialize};
+
 use crate::scaling::{Problem, Reason};
 
-/// The most partitions that one group may read.
-pub const MAX_PARTITIONS: usize = 50_000;
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Query {
     pub group: String,
     pub topics: Topics,
+    /// A regular expression for whole names, which neither discovery nor a pattern then takes in.
+    pub excluded: Option<String>,
+    /// Whether to read the group's earlier traffic from timestamps, into `Observation::past`.
+    pub read_past: bool,
+}
+
+impl Query {
+    pub fn new(group: impl Into<String>, topics: Topics) -> Self {
+        Self { group: group.into(), topics, excluded: None, read_past: false }
+    }
 }
 
 /// `remembered` are the topics that counted before: brokers list none that the credential has lost the
 /// right to describe. A subscription goes on remembering by itself, so they matter only when it starts.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Topics {
     Listed(Vec<String>),
     /// A regular expression that a whole name must match, as in Java's `subscribe(Pattern)`.

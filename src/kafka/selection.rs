@@ -1,15 +1,16 @@
 //! Which topics count for a group.
 //!
 //! A topic that is left out lowers the lag and the cap, so one goes only on evidence: the brokers
-//! say that it does not exist, or a stable group has long been assigned elsewhere.
+//! say that it does not exist, or a stable group has long been assigned elsewhere. One that does not
+//! exist is still asked for, so that it counts again as soon as it returns.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use regex::Regex;
+use regex::bytes::Regex;
 use tokio::time::Instant;
 
-use super::Topics;
+use super::query::{Query, Topics};
 use crate::pattern::compile;
 use crate::scaling::{GroupState, Problem, Reason};
 
@@ -19,42 +20,56 @@ const UNASSIGNED_FOR: Duration = Duration::from_secs(20);
 /// The same for a topic that was only ever seen in commits.
 const NEVER_ASSIGNED_FOR: Duration = Duration::from_secs(3);
 
+/// The most topics that are awaited after they were deleted.
+const MAX_ABSENT: usize = 100;
+
 pub struct Selection {
     rule: Rule,
-    topics: BTreeMap<String, Standing>,
+    excluded: Option<Regex>,
+    topics: BTreeMap<String, Evidence>,
 }
 
 enum Rule {
     Listed,
-    Pattern(Regex),
+    Pattern(String, Regex),
     Discover,
     /// All that are assigned or have commits, as Kafka's own tool shows.
     Everything,
 }
 
 #[derive(Default)]
-struct Standing {
+struct Evidence {
     was_assigned: bool,
     unassigned_since: Option<Instant>,
+    absent_since: Option<Instant>,
 }
 
 impl Selection {
-    pub fn new(topics: &Topics) -> Result<Self, Problem> {
-        let (rule, names) = match topics {
+    pub fn new(query: &Query) -> Result<Self, Problem> {
+        let invalid =
+            |what, cause| Problem::new(Reason::InvalidSpec, format!("{what} is not valid: {cause}"));
+        let (rule, names) = match &query.topics {
             Topics::Listed(names) => (Rule::Listed, &names[..]),
             Topics::Pattern { pattern, remembered } => {
-                (Rule::Pattern(whole_match(pattern)?), &remembered[..])
+                let regex = compile(pattern)
+                    .map_err(|cause| invalid(format!("the topic pattern {pattern:?}"), cause))?;
+                (Rule::Pattern(pattern.clone(), regex), &remembered[..])
             }
             Topics::Discover { remembered } => (Rule::Discover, &remembered[..]),
         };
-        let known = |name: &String| (name.clone(), Standing { was_assigned: true, unassigned_since: None });
-        let fits = |name: &&String| !matches!(&rule, Rule::Pattern(regex) if !regex.is_match(name));
-        let topics = names.iter().filter(fits).map(known).collect();
-        Ok(Self { rule, topics })
+        let excluded = query.excluded.as_deref().map(compile).transpose();
+        let excluded = excluded.map_err(|cause| invalid("the list of excluded topics".into(), cause))?;
+        let mut selection = Self { rule, excluded, topics: BTreeMap::new() };
+        for name in names {
+            if selection.is_listed() || selection.admits(name) {
+                selection.topics.insert(name.clone(), Evidence { was_assigned: true, ..Evidence::default() });
+            }
+        }
+        Ok(selection)
     }
 
     pub fn everything() -> Self {
-        Self { rule: Rule::Everything, topics: BTreeMap::new() }
+        Self { rule: Rule::Everything, excluded: None, topics: BTreeMap::new() }
     }
 
     /// Sorted.
@@ -71,29 +86,26 @@ impl Selection {
     }
 
     pub fn pattern(&self) -> Option<&str> {
-        let Rule::Pattern(regex) = &self.rule else { return None };
-        regex.as_str().strip_prefix("^(?:")?.strip_suffix(")$")
+        let Rule::Pattern(pattern, _) = &self.rule else { return None };
+        Some(pattern)
     }
 
     /// Whether the topics that have commits should be offered.
     pub fn needs_commits(&self) -> bool {
         match self.rule {
-            Rule::Discover => !self.topics.values().any(|topic| topic.was_assigned),
+            Rule::Discover => {
+                !self.topics.values().any(|topic| topic.was_assigned && topic.absent_since.is_none())
+            }
             Rule::Everything => true,
-            Rule::Listed | Rule::Pattern(_) => false,
+            Rule::Listed | Rule::Pattern(..) => false,
         }
     }
 
     /// Adds those of `names` that the rule admits.
     pub fn offer<'a>(&mut self, names: impl IntoIterator<Item = &'a str>) {
         for name in names {
-            let admitted = match &self.rule {
-                Rule::Listed => false,
-                Rule::Pattern(regex) => regex.is_match(name),
-                Rule::Discover | Rule::Everything => true,
-            };
-            if admitted && !self.topics.contains_key(name) {
-                self.topics.insert(name.to_owned(), Standing::default());
+            if !self.topics.contains_key(name) && self.admits(name) {
+                self.topics.insert(name.to_owned(), Evidence::default());
             }
         }
     }
@@ -108,7 +120,8 @@ impl Selection {
         self.topics.retain(|name, topic| {
             let assigned = names.contains(name.as_str());
             topic.was_assigned |= assigned;
-            topic.unassigned_since = (settled && !assigned).then(|| topic.unassigned_since.unwrap_or(now));
+            topic.unassigned_since = (settled && !assigned && topic.absent_since.is_none())
+                .then(|| topic.unassigned_since.unwrap_or(now));
             let grace = if topic.was_assigned { UNASSIGNED_FOR } else { NEVER_ASSIGNED_FOR };
             topic.unassigned_since.is_none_or(|since| now - since < grace)
         });
@@ -119,17 +132,40 @@ impl Selection {
         self.topics.values().any(|topic| topic.unassigned_since.is_some())
     }
 
-    /// Only for a topic that does not exist.
-    pub fn remove(&mut self, name: &str) {
-        self.topics.remove(name);
+    /// The brokers say that the topic does not exist.
+    pub fn mark_absent(&mut self, name: &str, now: Instant) {
+        if let Some(topic) = self.topics.get_mut(name) {
+            topic.absent_since.get_or_insert(now);
+            topic.unassigned_since = None;
+        }
     }
-}
 
-fn whole_match(pattern: &str) -> Result<Regex, Problem> {
-    // Alone first: `a)|(b` is no pattern, but would pass for one inside the group.
-    compile(pattern).and_then(|_| compile(&format!("^(?:{pattern})$"))).map_err(|cause| {
-        Problem::new(Reason::InvalidSpec, format!("the topic pattern {pattern:?} is not valid: {cause}"))
-    })
+    pub fn mark_present(&mut self, name: &str) {
+        if let Some(topic) = self.topics.get_mut(name) {
+            topic.absent_since = None;
+        }
+    }
+
+    pub fn absent(&self) -> Vec<&String> {
+        self.topics.iter().filter(|(_, topic)| topic.absent_since.is_some()).map(|(name, _)| name).collect()
+    }
+
+    pub fn forget_oldest_absent(&mut self) {
+        let mut absent: Vec<_> = self.absent().into_iter().cloned().collect();
+        absent.sort_by_key(|name| std::cmp::Reverse(self.topics[name].absent_since));
+        for name in absent.iter().skip(MAX_ABSENT) {
+            self.topics.remove(name);
+        }
+    }
+
+    fn admits(&self, name: &str) -> bool {
+        let fits = match &self.rule {
+            Rule::Listed => false,
+            Rule::Pattern(_, regex) => regex.is_match(name.as_bytes()),
+            Rule::Discover | Rule::Everything => true,
+        };
+        fits && !self.excluded.as_ref().is_some_and(|excluded| excluded.is_match(name.as_bytes()))
+    }
 }
 
 #[cfg(test)]
@@ -141,7 +177,8 @@ mod tests {
     /// The topics after each (second, state, assigned topics), starting with `a` and `b` remembered.
     fn after(steps: &[(u64, GroupState, &[&str])]) -> Vec<String> {
         let mut selection =
-            Selection::new(&Topics::Discover { remembered: vec!["a".into(), "b".into()] }).unwrap();
+            Selection::new(&Query::new("g", Topics::Discover { remembered: vec!["a".into(), "b".into()] }))
+                .unwrap();
         let start = Instant::now();
         for &(second, state, names) in steps {
             selection.assigned(&names.iter().copied().collect(), state, start + Duration::from_secs(second));
@@ -167,7 +204,10 @@ mod tests {
     fn a_pattern_must_match_the_whole_name() {
         let remembered = vec!["payouts".to_owned(), "former".to_owned()];
         let matching = |pattern: &str| {
-            Selection::new(&Topics::Pattern { pattern: pattern.into(), remembered: remembered.clone() })
+            Selection::new(&Query::new(
+                "g",
+                Topics::Pattern { pattern: pattern.into(), remembered: remembered.clone() },
+            ))
         };
         let mut selection = matching("orders|pay.*").unwrap();
         selection.offer(["orders", "orders-dlq", "payments", "prepay"]);

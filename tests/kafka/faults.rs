@@ -153,6 +153,18 @@ async fn a_new_leader_or_epoch_is_followed() -> Result<()> {
 }
 
 #[tokio::test]
+async fn a_partition_without_a_leader_leaves_the_rest_of_its_topic_read() -> Result<()> {
+    let mock = Mock::start().await?;
+    mock.cluster.create_topic("three", 3, 3)?;
+    Kafka::at(&mock.cluster.bootstrap_servers())?.produce_evenly("three", 6).await?;
+    let watched = mock.watch("g1", "three").await?;
+    mock.cluster.partition_leader("three", 1, None)?;
+    let seen = watched.find(|reading| reading.ok().filter(|seen| seen.problem.is_some())).await?;
+    assert_eq!(each(&seen, |p| p.log_end), [Some(2), None, Some(2)]);
+    Ok(())
+}
+
+#[tokio::test]
 async fn a_dead_cluster_holds_up_no_other_in_the_pool() -> Result<()> {
     let (dead, live) = (MockCluster::new(1)?, Mock::start().await?);
     dead.broker_round_trip_time(1, HUNG)?;

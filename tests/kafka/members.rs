@@ -4,8 +4,10 @@ use std::process::Stdio;
 
 use anyhow::Result;
 use cgscaler::kafka::{Connection, Inspector};
-use cgscaler::scaling::{Commit, GroupState, Observation, Protocol, Reason};
+use cgscaler::scaling::{Commit, GroupState, Member, Observation, Protocol, Reason};
 use harness::kafka::{ConsumerOptions, Kafka, unique};
+
+use tokio::io::AsyncWriteExt;
 
 use crate::watched::{Watched, discovered, each, listed, names};
 
@@ -31,8 +33,57 @@ async fn a_classic_group_shows_its_assignor_and_its_idle_and_static_members() ->
     assert_eq!((names(&seen), seen.idle_members()), (vec![topic.as_str()], 1));
     assert_eq!(seen.members().iter().flat_map(|m| &m.instance_id).collect::<Vec<_>>(), ["pod-0"]);
 
+    let subscribed =
+        |member: &Member| member.subscription == Some(vec![topic.clone()]) && member.tasks.is_none();
+    watched.until(|seen| settled(seen, 3) && seen.members().iter().all(subscribed)).await?;
+
     java.close().await?;
     assert_eq!(watched.until(|seen| settled(seen, 2)).await?.idle_members(), 0);
+    Ok(())
+}
+
+#[tokio::test]
+async fn members_show_what_they_subscribe_to_even_where_they_hold_nothing() -> Result<()> {
+    let (kafka, group, later) = (Kafka::sandbox()?, unique("listeners"), unique("c-later"));
+    let (a, b) = (kafka.topic("a", 1).await?, kafka.topic("b", 1).await?);
+    let start = |topics: &[&str]| {
+        let properties = vec![("topic.metadata.refresh.interval.ms", "600000".into())];
+        kafka.consumer(&ConsumerOptions { properties, ..ConsumerOptions::new(&group, topics) })
+    };
+    let _consumers = [start(&[&a])?, start(&[&a])?, start(&[&b, &a])?];
+    let subscriptions = |seen: &Observation| {
+        let mut all: Vec<_> =
+            seen.members().iter().flat_map(|m| &m.subscription).map(|s| s.join(" ")).collect();
+        all.sort();
+        all
+    };
+    let watched = Watched::new(&kafka, &group, discovered(&[]));
+    watched.until(|seen| subscriptions(seen) == [&*a, &a, &format!("{a} {b}")]).await?;
+
+    // Java's consumer subscribes to a topic that does not exist yet.
+    let _java = kafka.java_consumer(&ConsumerOptions::new(&group, &[&later]))?;
+    assert_eq!(names(&*watched.until(|seen| subscriptions(seen).contains(&later)).await?)[..2], [&a, &b]);
+    kafka.create_topic(&later, 1).await.ok();
+    watched.until(|seen| names(seen) == [&a, &b, &later]).await?;
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_streams_member_shows_its_active_tasks() -> Result<()> {
+    let (kafka, state) = (Kafka::sandbox()?, harness::kafka::scratch()?);
+    let (a, b) = (kafka.topic("a", 3).await?, kafka.topic("b", 3).await?);
+    let mut java = tokio::process::Command::new("kafka-tool");
+    java.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/operator/Members.java"));
+    let mut java = java.stdin(Stdio::piped()).stdout(Stdio::null()).kill_on_drop(true).spawn()?;
+    for (topology, tasks) in [("join", 3), ("apart", 6)] {
+        let (group, brokers, state) = (unique(topology), kafka.bootstrap(), state.path().display());
+        let settings = format!("application.id={group} bootstrap.servers={brokers} state.dir={state}");
+        let line = format!("{group} {topology} {a},{b} {settings} group.protocol=classic\n");
+        java.stdin.as_mut().unwrap().write_all(line.as_bytes()).await?;
+        let watched = Watched::new(&kafka, &group, discovered(&[]));
+        let seen = watched.until(|seen| settled(seen, 1) && seen.members()[0].tasks.is_some()).await?;
+        assert_eq!((seen.members()[0].assigned, seen.members()[0].tasks), (6, Some(tasks)));
+    }
     Ok(())
 }
 

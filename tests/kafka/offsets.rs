@@ -1,7 +1,7 @@
 //! Commits, log starts and log ends.
 
 use anyhow::Result;
-use cgscaler::kafka::{Connection, Inspector, Pace, Pool};
+use cgscaler::kafka::{Connection, Inspector, Pool, Urgency};
 use cgscaler::scaling::{Commit, GroupState, Observation};
 use harness::kafka::{ConsumerOptions, Kafka, ToolRow, unique};
 
@@ -59,22 +59,45 @@ async fn offsets_and_owners_equal_those_of_kafkas_own_tool() -> Result<()> {
 }
 
 #[tokio::test]
-async fn the_operator_stops_at_an_open_transaction_and_the_inspector_does_not() -> Result<()> {
+async fn an_open_transaction_shows_as_a_stable_end_below_the_log_end() -> Result<()> {
     let (kafka, group) = (Kafka::sandbox()?, unique("open"));
     let topic = kafka.topic("open", 1).await?;
     kafka.produce(&topic, 0, 200).await?;
     kafka.set_commits(&group, &topic, &[200]).await?;
+    let ends = |seen: &Observation| each(seen, |p| (p.stable_end, p.log_end));
+    let earlier = Watched::new(&kafka, &group, discovered(&[]));
+    assert_eq!(ends(&*earlier.whole().await?), [(None, Some(200))]);
     let transaction = kafka.transaction().await?;
     transaction.produce(&topic, 0, 50).await?;
 
-    let watched = Watched::new(&kafka, &group, discovered(&[]));
-    assert_eq!(each(&*watched.whole().await?, |p| p.log_end), [Some(200)]);
-    let inspector =
-        Inspector::connect(&Connection::plaintext(kafka.bootstrap()), Some(&group)).await.unwrap();
-    assert_eq!(each(&inspector.read(&[group]).await.remove(0).unwrap(), |p| p.log_end), [Some(250)]);
+    let open = [(Some(200), Some(250))];
+    assert_eq!(ends(&*Watched::new(&kafka, &group, discovered(&[])).whole().await?), open);
+    let inspector = Inspector::connect(&Connection::plaintext(kafka.bootstrap()), None).await.unwrap();
+    assert_eq!(ends(&inspector.thorough().read(std::slice::from_ref(&group)).await.remove(0).unwrap()), open);
+    earlier.until(|seen| ends(seen) == open).await?;
 
+    // As `read_uncommitted` consumers do.
+    kafka.set_commits(&group, &topic, &[250]).await?;
+    assert_eq!(ends(&*earlier.until(|seen| each(seen, |p| p.commit) == [Commit::At(250)]).await?), open);
     transaction.commit().await?;
-    watched.until(|seen| each(seen, |p| p.log_end) == [Some(251)]).await?;
+    earlier.until(|seen| ends(seen) == [(None, Some(251))]).await?;
+    Ok(())
+}
+
+#[tokio::test]
+async fn records_that_arrive_during_a_reading_fake_no_open_transaction() -> Result<()> {
+    let (kafka, group) = (Kafka::sandbox()?, unique("racing"));
+    let topic = kafka.topic("racing", 1).await?;
+    kafka.set_commits(&group, &topic, &[0]).await?;
+    let _traffic = kafka.traffic(&topic, 500.0).await?;
+    let inspector =
+        Inspector::connect(&Connection::plaintext(kafka.bootstrap()), None).await.unwrap().thorough();
+    let mut log_ends = std::collections::BTreeSet::new();
+    while log_ends.len() < 20 {
+        let seen = inspector.read(std::slice::from_ref(&group)).await.remove(0).unwrap();
+        assert_eq!(each(&seen, |p| p.stable_end), [None]);
+        log_ends.extend(each(&seen, |p| p.log_end));
+    }
     Ok(())
 }
 
@@ -130,7 +153,7 @@ async fn a_quiet_group_is_reported_again_and_shows_a_new_record_or_partition_at_
         let topic = kafka.topic("quiet", 1).await?;
         kafka.set_commits(&group, &topic, &[0]).await?;
         let watched = Watched::new(&kafka, &group, discovered(&[]));
-        watched.subscription.set_pace(pace);
+        watched.subscription.set_urgency(pace);
         let first = watched.whole().await?;
         assert_eq!(watched.until(|seen| seen.at > first.at).await?.topics, first.topics);
         kafka.produce(&topic, 0, 1).await?;
@@ -140,7 +163,7 @@ async fn a_quiet_group_is_reported_again_and_shows_a_new_record_or_partition_at_
         assert_eq!(each(&grown, |p| p.commit), [Commit::At(0), Commit::Missing, Commit::Missing]);
         anyhow::Ok(())
     };
-    tokio::try_join!(check(Pace::Normal), check(Pace::Urgent)).map(drop)
+    tokio::try_join!(check(Urgency::Normal), check(Urgency::Urgent)).map(drop)
 }
 
 #[tokio::test]

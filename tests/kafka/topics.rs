@@ -1,7 +1,7 @@
 //! Which topics count for a group.
 
 use anyhow::Result;
-use cgscaler::kafka::{Pace, Topics};
+use cgscaler::kafka::{Query, Topics, Urgency};
 use cgscaler::scaling::{GroupState, Reason};
 use harness::kafka::{ConsumerOptions, Kafka, unique};
 
@@ -60,7 +60,7 @@ async fn no_topic_drops_out_while_partitions_change_hands() -> Result<()> {
 }
 
 #[tokio::test]
-async fn a_remembered_topic_that_was_deleted_drops_out() -> Result<()> {
+async fn a_sleeping_groups_deleted_topic_drops_out_and_counts_again_when_it_returns() -> Result<()> {
     let (kafka, group) = (Kafka::sandbox()?, unique("deleted"));
     let (gone, kept) = (kafka.topic("a-gone", 1).await?, kafka.topic("b-kept", 1).await?);
     let watched = Watched::new(&kafka, &group, discovered(&[&gone, &kept]));
@@ -68,6 +68,60 @@ async fn a_remembered_topic_that_was_deleted_drops_out() -> Result<()> {
 
     kafka.delete_topic(&gone).await?;
     watched.until(|seen| names(seen) == [&kept]).await?;
+    let restarted = Watched::new(&kafka, &group, discovered(&[&gone, &kept]));
+    assert_eq!(names(&*restarted.whole().await?), [&kept]);
+    let only = Watched::new(&kafka, &group, discovered(&[&gone]));
+    assert!(only.problem(Reason::TopicNotFound).await?.contains(&gone));
+    [&restarted, &only].iter().for_each(|watched| watched.subscription.set_urgency(Urgency::Urgent));
+
+    let kafka = Kafka::sandbox()?;
+    kafka.create_topic(&gone, 1).await?;
+    kafka.produce(&gone, 0, 7).await?;
+    for watched in [watched, restarted, only] {
+        watched
+            .until(|seen| names(seen)[0] == gone && seen.topics[0].partitions[0].log_end == Some(7))
+            .await?;
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_deleted_topic_drops_out_while_a_member_still_holds_it() -> Result<()> {
+    let (kafka, group) = (Kafka::sandbox()?, unique("held"));
+    let (gone, kept) = (kafka.topic("a-gone", 1).await?, kafka.topic("b-kept", 1).await?);
+    // It fetches nothing that would tell it of the deletion.
+    let properties =
+        vec![("topic.metadata.refresh.interval.ms", "600000".into()), ("queued.min.messages", "1".into())];
+    let options =
+        ConsumerOptions { speed: Some(0.001), properties, ..ConsumerOptions::new(&group, &[&gone, &kept]) };
+    for topic in [&gone, &kept] {
+        kafka.produce(topic, 0, 100).await?;
+    }
+    let _consumer = kafka.consumer(&options)?;
+    let watched = Watched::new(&kafka, &group, discovered(&[]));
+    watched
+        .until(|seen| names(seen) == [&gone, &kept] && seen.partitions().all(|p| p.owner.is_some()))
+        .await?;
+
+    kafka.delete_topic(&gone).await?;
+    let seen = watched.until(|seen| names(seen) == [&kept]).await?;
+    assert_eq!(seen.members().iter().map(|member| member.assigned).collect::<Vec<_>>(), [2]);
+    Ok(())
+}
+
+#[tokio::test]
+async fn excluded_topics_are_left_out_of_discovery_and_of_a_pattern() -> Result<()> {
+    let (kafka, prefix) = (Kafka::sandbox()?, unique("excluded"));
+    let [main, retry, dead] = ["main", "retry-1", "dead"].map(|name| format!("{prefix}.{name}"));
+    for topic in [&main, &retry, &dead] {
+        kafka.create_topic(topic, 1).await?;
+        kafka.set_commits(&prefix, topic, &[0]).await?;
+    }
+    for topics in [discovered(&[]), discovered(&[&main, &dead]), matching(&format!("{prefix}.*"), &[&retry])]
+    {
+        let query = Query { excluded: Some(r".*\.(retry-\d|dead|ma)".into()), ..Query::new(&prefix, topics) };
+        assert_eq!(names(&*Watched::asking(&kafka, query).whole().await?), [&main]);
+    }
     Ok(())
 }
 
@@ -94,7 +148,7 @@ async fn a_listed_topic_that_does_not_exist_is_named_and_not_created() -> Result
 async fn a_pattern_takes_in_new_topics_whose_whole_name_matches_and_no_internal_one() -> Result<()> {
     let (kafka, prefix) = (Kafka::sandbox()?, unique("pattern"));
     let watched = Watched::new(&kafka, &prefix, matching(&format!(r"__.*|{prefix}\.\d"), &[]));
-    watched.subscription.set_pace(Pace::Urgent);
+    watched.subscription.set_urgency(Urgency::Urgent);
     watched.problem(Reason::TopicNotFound).await?;
 
     let [longer, first, second] = ["1-dlq", "1", "2"].map(|suffix| format!("{prefix}.{suffix}"));

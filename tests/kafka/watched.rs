@@ -12,6 +12,10 @@ use tokio::sync::Notify;
 
 const PATIENCE: Duration = Duration::from_secs(120);
 
+pub fn pool() -> Pool {
+    Pool::new()
+}
+
 pub struct Watched {
     pub subscription: Subscription,
     woken: Arc<Notify>,
@@ -19,14 +23,24 @@ pub struct Watched {
 
 impl Watched {
     pub fn new(kafka: &Kafka, group: &str, topics: Topics) -> Self {
-        Self::through(&Pool::new(), Connection::plaintext(kafka.bootstrap()), group, topics)
+        Self::asking(kafka, Query::new(group, topics))
+    }
+
+    pub fn asking(kafka: &Kafka, query: Query) -> Self {
+        Self::subscribe(&pool(), Connection::plaintext(kafka.bootstrap()), query)
     }
 
     pub fn through(pool: &Pool, connection: Connection, group: &str, topics: Topics) -> Self {
+        Self::subscribe(pool, connection, Query::new(group, topics))
+    }
+
+    fn subscribe(pool: &Pool, connection: Connection, query: Query) -> Self {
         let woken = Arc::new(Notify::new());
         let wake = woken.clone();
-        let query = Query { group: group.to_owned(), topics };
-        Self { subscription: pool.subscribe(connection, query, Arc::new(move || wake.notify_one())), woken }
+        Self {
+            subscription: pool.subscribe("tests", connection, query, Arc::new(move || wake.notify_one())),
+            woken,
+        }
     }
 
     /// Shows `find` the current reading and each later one, until it finds something.

@@ -72,8 +72,11 @@ fn connect(servers: Option<&str>, properties: &Properties) -> Result<Connection>
                 "warning: the empty {checked} is ignored: brokers' host names are always verified"
             ));
         }
-        connection.tls =
-            Some(Tls { ca: stores::trust(properties)?, identity: stores::identity(properties)? });
+        connection.tls = Some(Tls {
+            ca: stores::trust(properties)?,
+            with_public_roots: false,
+            identity: stores::identity(properties)?,
+        });
     }
     if sasl {
         connection.sasl = Some(login(properties, &connection.bootstrap_servers)?);

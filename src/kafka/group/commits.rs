@@ -4,9 +4,7 @@ use futures::future::try_join_all;
 use rdkafka::TopicPartitionList;
 
 use super::{GroupReader, denied, named, partitions};
-use crate::kafka::Code;
-use crate::kafka::client::{PartitionOffset, Request};
-use crate::kafka::logs::partition_list;
+use crate::kafka::messages::{Code, PartitionOffset, Request, partition_list};
 use crate::scaling::{Commit, Partition, Problem, Topic};
 
 /// librdkafka's time for a call grows with the square of its partitions.

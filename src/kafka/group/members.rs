@@ -1,18 +1,22 @@
 //! A group's members, and the partitions that they hold.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout};
 
 use super::{GroupReader, denied, named};
-use crate::kafka::Code;
-use crate::kafka::client::{Description, Request};
-use crate::scaling::{GroupState, Membership, Problem, Reason, Topic};
+use crate::kafka::batch::Answer;
+use crate::kafka::messages::{Code, Description, Request};
+use crate::scaling::{GroupState, Member, Membership, Problem, Protocol, Reason, Topic};
 
 /// Members that vanish from sight are a problem at first. But some brokers cannot describe a group at
 /// all, or once it is empty, and its commits must then be enough to go on.
 const FAILURES_THAT_COUNT: u8 = 5;
+
+/// Between two attempts to read the subscriptions of the same members.
+const SUBSCRIPTION_RETRY: Duration = Duration::from_secs(30);
 
 #[derive(Default)]
 pub struct Members {
@@ -24,6 +28,17 @@ pub struct Members {
     /// How many more failures to describe the group count as a problem.
     failures_that_count: u8,
     pub problem: Option<Problem>,
+    subscriptions: Subscriptions,
+}
+
+/// How far the subscriptions and tasks of the present members are known.
+#[derive(Default)]
+enum Subscriptions {
+    #[default]
+    NotAsked,
+    Asked(Answer<Option<Arc<Description>>>),
+    Failed(Instant),
+    Known,
 }
 
 impl Members {
@@ -37,10 +52,6 @@ impl Members {
 
     pub fn are_none(&self) -> bool {
         matches!(self.state(), Some(GroupState::Empty | GroupState::NotFound))
-    }
-
-    pub fn hold(&self, topic: &str) -> bool {
-        self.owners.contains_key(topic)
     }
 
     pub fn is_changing(&self) -> bool {
@@ -76,7 +87,17 @@ impl Members {
                 owners.entry(held.topic).or_default().push((held.partition, index as u32));
             }
         }
+        // Subscriptions and tasks change only in a rebalance, and few leave everything else as it was.
+        let is_given = membership.members.iter().any(|member| member.subscription.is_some());
+        let mut subscriptions = if is_given { Subscriptions::Known } else { Subscriptions::NotAsked };
+        if let Some(before) = self.membership.as_ref().filter(|_| !is_given && self.owners == owners) {
+            let mut carried = membership.clone();
+            if copy_subscriptions(before.members.iter(), &mut carried) && carried == *before {
+                (membership, subscriptions) = (carried, std::mem::take(&mut self.subscriptions));
+            }
+        }
         *self = Self {
+            subscriptions,
             changed: self.membership.as_ref().is_some_and(|before| *before != membership),
             failures_that_count: if membership.members.is_empty() { 0 } else { FAILURES_THAT_COUNT },
             membership: Some(membership),
@@ -87,12 +108,59 @@ impl Members {
     }
 }
 
+/// Says whether `from` has the same members, each with as many partitions.
+fn copy_subscriptions<'a>(from: impl ExactSizeIterator<Item = &'a Member>, to: &mut Membership) -> bool {
+    from.len() == to.members.len()
+        && from.into_iter().all(|known| {
+            let Ok(index) = to.members.binary_search_by(|member| member.id.cmp(&known.id)) else {
+                return false;
+            };
+            let member = &mut to.members[index];
+            (member.subscription, member.tasks) = (known.subscription.clone(), known.tasks);
+            member.assigned == known.assigned
+        })
+}
+
 impl GroupReader {
     pub fn take_description(&mut self, description: Description) {
-        let partitions = description.members.iter().flat_map(|m| m.holds.iter().chain(&m.will_hold));
-        let topics: BTreeSet<_> = partitions.map(|held| held.topic.as_str()).collect();
-        self.selection.assigned(&topics, description.state, Instant::now());
+        let targets = description.members.iter().flat_map(|member| &member.will_hold);
+        let targets: BTreeSet<_> = targets.map(|target| target.topic.clone()).collect();
         self.members.set(description);
+        self.select_members_topics(&targets);
+    }
+
+    /// Tells the selection of the topics that members hold or subscribe to, and of `others`.
+    fn select_members_topics(&mut self, others: &BTreeSet<String>) {
+        let Some(membership) = &self.members.membership else { return };
+        let subscribed = membership.members.iter().flat_map(|member| member.subscription.iter().flatten());
+        let topics = self.members.owners.keys().chain(subscribed).chain(others).map(String::as_str);
+        self.selection.assigned(&topics.collect(), membership.state, Instant::now());
+    }
+
+    /// Asks once for each membership of a stable classic group. A slow answer goes into a later reading.
+    pub(super) async fn read_subscriptions(&mut self) {
+        let Members { membership: Some(membership), subscriptions, .. } = &mut self.members else { return };
+        let shows_them = membership.state == GroupState::Stable && membership.protocol == Protocol::Classic;
+        let Some(patience) = self.patience.filter(|_| shows_them) else { return };
+        let (answer, patience) = match subscriptions {
+            Subscriptions::Known => return,
+            Subscriptions::Failed(at) if at.elapsed() < SUBSCRIPTION_RETRY => return,
+            Subscriptions::Asked(answer) => (answer.clone(), Duration::ZERO),
+            Subscriptions::NotAsked | Subscriptions::Failed(_) => {
+                let window = self.session.intervals.classic_window();
+                (self.session.classic.get(&self.group, Instant::now(), window), patience)
+            }
+        };
+        let mut filled = membership.clone();
+        *subscriptions = match timeout(patience, answer.clone()).await {
+            Err(_) => Subscriptions::Asked(answer),
+            Ok(Ok(Some(raw))) if copy_subscriptions(raw.members.iter().map(|m| &m.member), &mut filled) => {
+                *membership = filled;
+                Subscriptions::Known
+            }
+            Ok(_) => Subscriptions::Failed(Instant::now()),
+        };
+        self.select_members_topics(&BTreeSet::new());
     }
 
     pub(super) async fn describe(&mut self) -> Result<(), Problem> {

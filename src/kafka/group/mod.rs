@@ -4,16 +4,20 @@ mod commits;
 mod members;
 mod offsets;
 mod topics;
+mod waiting;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::Instant;
 
 use self::members::Members;
-use super::cadence::{Pace, ago};
-use super::client::{Layout, PartitionOffset};
+use self::waiting::Waits;
 use super::coordinator::Route;
+use super::intervals::{PollHints, ago};
+use super::logs::{Edge, TopicList};
+use super::messages::{Layout, PartitionOffset};
 use super::selection::Selection;
 use super::session::Session;
 use crate::clock;
@@ -27,8 +31,14 @@ pub struct GroupReader {
     group: String,
     route: Route,
     selection: Selection,
-    /// The cluster's topic names as they were last offered to `selection`.
-    offered: Arc<[String]>,
+    /// The cluster's topics as they were last offered to `selection`.
+    offered: Arc<TopicList>,
+    /// How long a reading waits for subscriptions and for the ages of waiting records. With `None`,
+    /// neither they nor stable offsets are read.
+    patience: Option<Duration>,
+    waits: Waits,
+    /// When each topic last showed an open transaction.
+    transactional: BTreeMap<String, Instant>,
     members: Members,
     /// All of the group's commits, where they were read to find its topics and need no second reading.
     all_commits: Option<Vec<PartitionOffset>>,
@@ -40,18 +50,26 @@ pub struct GroupReader {
 #[derive(Clone, Copy)]
 pub struct Freshness {
     pub members: Duration,
-    pub layouts: Duration,
+    pub hints: PollHints,
     pub hurried: bool,
 }
 
 impl GroupReader {
-    pub fn new(session: Arc<Session>, group: String, selection: Selection) -> Self {
+    pub fn new(
+        session: Arc<Session>,
+        group: String,
+        selection: Selection,
+        patience: Option<Duration>,
+    ) -> Self {
         Self {
             session,
             route: Route::new(&group),
             group,
             selection,
             offered: Arc::default(),
+            patience,
+            waits: Waits::new(patience.unwrap_or_default()),
+            transactional: BTreeMap::new(),
             members: Members::default(),
             all_commits: None,
             moved_without_members: None,
@@ -71,17 +89,24 @@ impl GroupReader {
         if described {
             self.describe().await?;
         }
-        let mut observation = self.observe(ago(freshness.layouts), described).await?;
+        self.read_subscriptions().await;
+        let (hints, layouts) = (freshness.hints, self.session.intervals.layouts(freshness.hints));
+        let mut observation = self.observe(hints, ago(layouts), described).await?;
         if observation.problem.as_ref().is_some_and(|problem| problem.reason == Reason::PartialData) {
             // Most often a leader or the coordinator has just moved, or a topic was deleted.
-            observation = self.observe(Instant::now(), described).await?;
+            observation = self.observe(hints, Instant::now(), described).await?;
         }
         self.session.brokers.reachable().await?;
         Ok(self.last.insert(Arc::new(observation)).clone())
     }
 
-    async fn observe(&mut self, layouts_since: Instant, described: bool) -> Result<Observation, Problem> {
-        let (layouts, topic_problem) = self.resolve_topics(layouts_since, described).await?;
+    async fn observe(
+        &mut self,
+        hints: PollHints,
+        layouts_since: Instant,
+        described: bool,
+    ) -> Result<Observation, Problem> {
+        let (layouts, topic_problem) = self.resolve_topics(hints, layouts_since, described).await?;
         let mut topics: Vec<_> = layouts.iter().map(|layout| blank(layout)).collect();
 
         let commit_problem = self.read_commits(&mut topics).await?;
@@ -95,6 +120,10 @@ impl GroupReader {
         }
 
         let (at, offset_problem) = self.read_offsets(&layouts, &mut topics).await;
+        if self.patience.is_some() {
+            self.read_stable_ends(&layouts, &mut topics).await;
+            self.waits.fill(&self.session.timestamps, &layouts, &mut topics, at).await;
+        }
         let member_problem = self.members.place(&mut topics);
         // KIP-1071's streams groups have commits, but no call that librdkafka knows describes them.
         let committed = || partitions(&topics).any(|partition| partition.commit.offset().is_some());
@@ -108,10 +137,12 @@ impl GroupReader {
     }
 
     /// Reads only partitions and log ends. If they are as in `known`, says as of when.
-    pub async fn unchanged(&mut self, known: &[Topic], pace: Pace, since: Instant) -> Option<Time> {
+    pub async fn unchanged(&mut self, known: &[Topic], hints: PollHints, since: Instant) -> Option<Time> {
         self.session.brokers.reachable().await.ok()?;
-        let (layouts, _) = self.layouts(ago(self.session.cadence.layouts(pace))).await.ok()?;
-        let ends = self.offsets(&self.session.logs.ends, layouts.iter().map(|layout| (layout, since))).await;
+        let (layouts, _) = self.layouts(hints, ago(self.session.intervals.layouts(hints))).await.ok()?;
+        let ends = self
+            .offsets(&self.session.logs.ends, layouts.iter().map(|layout| (Edge::End(layout.clone()), since)))
+            .await;
         let same = layouts.len() == known.len()
             && known.iter().zip(&layouts).zip(&ends).all(|((topic, layout), ends)| {
                 topic.name == layout.name && topic.partitions.iter().map(|p| &p.log_end).eq(&ends.values)

@@ -7,13 +7,17 @@ use tokio::time::Instant;
 
 use super::{GroupReader, named};
 use crate::clock;
-use crate::kafka::cadence::ago;
-use crate::kafka::client::Layout;
-use crate::kafka::logs::{OffsetBatch, Offsets};
+use crate::kafka::intervals::ago;
+use crate::kafka::logs::{Edge, OffsetBatch};
+use crate::kafka::lookup::Offsets;
+use crate::kafka::messages::Layout;
 use crate::scaling::{Offset, Partition, Problem, Time, Topic};
 
 /// How old a log start may be while the group keeps up, and so does not depend on it.
-const LOG_START_AGE: Duration = Duration::from_secs(120);
+const LOG_START_AGE: Duration = Duration::from_secs(240);
+
+/// For this long after an open transaction, a topic's stable offsets are part of every reading.
+const TRANSACTIONAL_FOR: Duration = Duration::from_secs(3600);
 
 impl GroupReader {
     /// Says when the log ends were read, and why any offset is unknown.
@@ -24,16 +28,19 @@ impl GroupReader {
     ) -> (Time, Option<Problem>) {
         let (logs, now) = (&self.session.logs, Instant::now());
         let (ends, starts) = tokio::join!(
-            self.offsets(&logs.ends, layouts.iter().map(|layout| (layout, now))),
-            self.offsets(&logs.starts, layouts.iter().map(|layout| (layout, ago(LOG_START_AGE)))),
+            self.offsets(&logs.ends, layouts.iter().map(|layout| (Edge::End(layout.clone()), now))),
+            self.offsets(
+                &logs.starts,
+                layouts.iter().map(|layout| (Edge::Start(layout.clone()), ago(LOG_START_AGE)))
+            ),
         );
         let mut since = Vec::new();
         for ((topic, ends), starts) in topics.iter_mut().zip(&ends).zip(starts) {
             fill(topic, ends, |partition| &mut partition.log_end);
             fill(topic, &starts, |partition| &mut partition.log_start);
-            since.push(if self.log_starts_matter(topic) { now } else { ago(LOG_START_AGE * 3 / 2) });
+            since.push(if self.is_behind(topic) { now } else { ago(LOG_START_AGE * 3 / 2) });
         }
-        let starts = self.offsets(&logs.starts, layouts.iter().zip(since)).await;
+        let starts = self.offsets(&logs.starts, layouts.iter().cloned().map(Edge::Start).zip(since)).await;
 
         let mut unknown = Vec::new();
         for (topic, starts) in topics.iter_mut().zip(starts) {
@@ -50,9 +57,33 @@ impl GroupReader {
         (latest(&ends), (!unknown.is_empty()).then(|| self.session.brokers.explain(message())))
     }
 
+    /// They are asked for after the log ends are known, so records that arrive in between can only raise
+    /// them. One below its log end is therefore held by a transaction.
+    pub(super) async fn read_stable_ends(&mut self, layouts: &[Arc<Layout>], topics: &mut [Topic]) {
+        self.transactional.retain(|_, at| at.elapsed() < TRANSACTIONAL_FOR);
+        let matters = |topic: &Topic| {
+            self.last_topic(&topic.name).is_none()
+                || self.transactional.contains_key(&topic.name)
+                || self.is_behind(topic)
+        };
+        let wanted: Vec<_> = layouts.iter().zip(topics).filter(|(_, topic)| matters(topic)).collect();
+        let now = Instant::now();
+        let edges: Vec<_> = wanted.iter().map(|&(layout, _)| (Edge::End(layout.clone()), now)).collect();
+        let answers = self.offsets(&self.session.logs.stable_ends, edges.into_iter()).await;
+        for ((_, topic), stable_ends) in wanted.into_iter().zip(answers) {
+            for (partition, stable_end) in topic.partitions.iter_mut().zip(&stable_ends.values) {
+                partition.stable_end = stable_end.filter(|&end| Some(end) < partition.log_end);
+            }
+            if topic.partitions.iter().any(|partition| partition.stable_end.is_some()) {
+                self.transactional.insert(topic.name.clone(), now);
+            }
+        }
+    }
+
     /// A commit that has passed the previous reading's log end is too recent for retention to have
-    /// reached it. Any other commit short of the end, or none, makes the lag depend on the start.
-    fn log_starts_matter(&self, topic: &Topic) -> bool {
+    /// reached it, and no transaction holds it up. Any other commit short of the end, or none, makes
+    /// the lag depend on the log start and the stable offset.
+    fn is_behind(&self, topic: &Topic) -> bool {
         let before = self.last_topic(&topic.name).map_or(&[][..], |topic| &topic.partitions);
         topic.partitions.iter().enumerate().any(|(index, now)| {
             let end_before = before.get(index).and_then(|partition| partition.log_end);
@@ -65,15 +96,15 @@ impl GroupReader {
         })
     }
 
-    pub(super) async fn offsets<'a>(
+    pub(super) async fn offsets(
         &self,
         batch: &OffsetBatch,
-        wanted: impl Iterator<Item = (&'a Arc<Layout>, Instant)>,
+        wanted: impl Iterator<Item = (Edge, Instant)>,
     ) -> Vec<Arc<Offsets>> {
-        let window = self.session.cadence.window();
+        let window = self.session.intervals.window();
         let mut asked = Vec::new();
-        for (layout, since) in wanted {
-            asked.push(batch.get(layout, since, window));
+        for (edge, since) in wanted {
+            asked.push(batch.get(&edge, since, window));
         }
         let mut answers = Vec::new();
         for answer in asked {

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use tokio::time::Instant;
 
 use super::{GroupReader, denied, named};
-use crate::kafka::client::Layout;
+use crate::kafka::intervals::{PollHints, ago};
+use crate::kafka::limits::MAX_PARTITIONS;
+use crate::kafka::messages::{Code, Layout};
 use crate::kafka::query::is_topic_name;
-use crate::kafka::{Code, MAX_PARTITIONS};
 use crate::scaling::{GroupState, Problem, Reason, grouped};
 
 /// The topics that can be read, sorted by name, and why any other cannot.
@@ -17,10 +18,11 @@ impl GroupReader {
     /// Gives at least one topic. Looks for new ones in the commits only if `thorough`, or there is none.
     pub(super) async fn resolve_topics(
         &mut self,
+        hints: PollHints,
         since: Instant,
         thorough: bool,
     ) -> Result<Resolved, Problem> {
-        let (mut layouts, mut problem) = self.layouts(since).await?;
+        let (mut layouts, mut problem) = self.layouts(hints, since).await?;
         if self.selection.needs_commits()
             && (thorough || layouts.is_empty() || self.selection.is_everything())
         {
@@ -29,7 +31,7 @@ impl GroupReader {
                     let committed = commits.iter().filter(|commit| matches!(commit.offset, Ok(Some(_))));
                     self.selection.offer(committed.map(|commit| commit.topic.as_str()));
                     self.all_commits = self.selection.is_everything().then_some(commits);
-                    (layouts, problem) = self.layouts(since).await?;
+                    (layouts, problem) = self.layouts(hints, since).await?;
                 }
                 None => problem = problem.or(Some(self.no_coordinator())),
             }
@@ -42,16 +44,17 @@ impl GroupReader {
         Ok((layouts, problem))
     }
 
-    pub(super) async fn layouts(&mut self, since: Instant) -> Result<Resolved, Problem> {
+    pub(super) async fn layouts(&mut self, hints: PollHints, since: Instant) -> Result<Resolved, Problem> {
         let session = self.session.clone();
-        let window = session.cadence.window();
+        let window = session.intervals.window();
         let mut unlisted = None;
         if self.selection.pattern().is_some() {
-            match session.logs.names.get(&(), since, window).await {
-                Ok(Ok(names)) if Arc::ptr_eq(&names, &self.offered) => {}
-                Ok(Ok(names)) => {
-                    self.selection.offer(names.iter().map(String::as_str));
-                    self.offered = names;
+            let age = session.intervals.topic_list(hints, self.offered.partitions);
+            match session.logs.topics.get(&(), ago(age), window).await {
+                Ok(Ok(list)) if Arc::ptr_eq(&list, &self.offered) => {}
+                Ok(Ok(list)) => {
+                    self.selection.offer(list.names.iter().map(String::as_str));
+                    self.offered = list;
                 }
                 _ => unlisted = Some(session.brokers.explain("the brokers did not list their topics")),
             }
@@ -71,17 +74,21 @@ impl GroupReader {
             };
             match answer {
                 Ok(layout) if layout.internal && self.selection.pattern().is_some() => {}
-                Ok(layout) => layouts.push(layout),
+                Ok(layout) => {
+                    self.selection.mark_present(&name);
+                    layouts.push(layout);
+                }
                 Err(Code::UnknownTopicOrPartition | Code::InvalidTopic) if self.selection.is_listed() => {
                     missing.push(name)
                 }
-                // A broker that lags behind the others may not know yet of a topic that members hold.
-                Err(Code::UnknownTopicOrPartition) if self.members.hold(&name) => missing.push(name),
-                Err(Code::UnknownTopicOrPartition | Code::InvalidTopic) => self.selection.remove(&name),
+                Err(Code::UnknownTopicOrPartition | Code::InvalidTopic) => {
+                    self.selection.mark_absent(&name, Instant::now())
+                }
                 Err(Code::TopicAuthorizationFailed) => hidden.push(name),
                 Err(_) => unknown.push(name),
             }
         }
+        self.selection.forget_oldest_absent();
         self.check_size(layouts.iter().map(|layout| layout.leaders.len()).sum())?;
 
         let problem = if !hidden.is_empty() {
@@ -114,6 +121,13 @@ impl GroupReader {
         if let Some(pattern) = self.selection.pattern() {
             let message = format!("no topic that the credential may describe matches {pattern:?}");
             return Problem::new(Reason::TopicNotFound, message);
+        }
+        let absent = self.selection.absent();
+        if !absent.is_empty() {
+            return Problem::new(
+                Reason::TopicNotFound,
+                format!("the brokers have no {}", named("topic", &absent)),
+            );
         }
         let (reason, cause) = match self.members.state() {
             Some(GroupState::Rebalancing) => {

@@ -14,8 +14,9 @@ use reqsign_core::time::Timestamp;
 use reqsign_core::{Context, Error, ErrorKind, FileRead, HttpSend, OsEnv, ProvideCredentialDyn, SignRequest};
 use ring::{digest, hmac};
 
-use super::{Token, failed, web};
-use crate::kafka::Aws;
+use super::web::{self, failed};
+use crate::kafka::connection::Aws;
+use crate::kafka::messages::Token;
 use crate::scaling::Problem;
 
 const LIFETIME: Duration = Duration::from_secs(900);

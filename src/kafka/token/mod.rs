@@ -6,25 +6,21 @@ mod aws;
 mod oauth;
 mod web;
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::client::Client;
-use super::{Sasl, Secret};
-use crate::scaling::{Problem, Reason};
+use backon::{BackoffBuilder, ExponentialBuilder};
 
-pub struct Token {
-    pub value: Secret,
-    pub lifetime: Duration,
-    pub extensions: BTreeMap<String, String>,
-}
+use self::web::failed;
+use super::client::Client;
+use super::connection::Sasl;
 
 const FIRST_RETRY: Duration = Duration::from_secs(1);
 const LONGEST_RETRY: Duration = Duration::from_secs(30);
 
 /// Returns at once for a mechanism without tokens, and otherwise never.
 pub async fn keep_fresh(client: &Client, sasl: Option<Sasl>) {
-    let mut retry = FIRST_RETRY;
+    let backoff = ExponentialBuilder::new().with_min_delay(FIRST_RETRY).with_max_delay(LONGEST_RETRY);
+    let mut retries = backoff.without_max_times().build();
     loop {
         let token = match &sasl {
             Some(Sasl::OAuth(settings)) => oauth::token(settings).await,
@@ -36,13 +32,14 @@ pub async fn keep_fresh(client: &Client, sasl: Option<Sasl>) {
             client.set_token(&token).map(|()| token.lifetime).map_err(|_| failed(refusal))
         });
         // The previous token stays in use for the other half of its life, while this is tried again.
-        let wait = lifetime.as_ref().map_or(retry, |lifetime| FIRST_RETRY.max(*lifetime / 2));
-        retry = if lifetime.is_ok() { FIRST_RETRY } else { LONGEST_RETRY.min(retry * 2) };
+        let wait = match &lifetime {
+            Ok(lifetime) => {
+                retries = backoff.without_max_times().build();
+                FIRST_RETRY.max(*lifetime / 2)
+            }
+            Err(_) => retries.next().unwrap_or(LONGEST_RETRY),
+        };
         client.faults().set_token_problem(lifetime.err());
         tokio::time::sleep(wait).await;
     }
-}
-
-fn failed(message: impl Into<String>) -> Problem {
-    Problem::new(Reason::AuthenticationFailed, message)
 }

@@ -8,8 +8,9 @@ use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE};
 use http::{Request, StatusCode, Uri};
 use serde_json::Value;
 
-use super::{Token, failed, web};
-use crate::kafka::OAuth;
+use super::web::{self, failed};
+use crate::kafka::connection::OAuth;
+use crate::kafka::messages::Token;
 use crate::scaling::Problem;
 
 /// For a token whose life nothing states.

@@ -1,34 +1,44 @@
-//! One HTTP request. It follows no redirect, and no error quotes the server.
+//! One HTTP request. It heeds `HTTPS_PROXY` and `NO_PROXY`, follows no redirect, and no error quotes the server.
 
 use std::error::Error;
 use std::io;
-
 use std::time::Duration;
 
 use bytes::Bytes;
 use http::{Request, Response};
-use http_body_util::{BodyExt, Full, Limited};
-use hyper_rustls::HttpsConnectorBuilder;
-use hyper_util::client::legacy::Client;
-use hyper_util::rt::TokioExecutor;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use rustls::{ClientConfig, RootCertStore};
 use rustls_platform_verifier::BuilderVerifierExt;
 
+use crate::scaling::{Problem, Reason};
+
 const TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_BODY: usize = 1 << 20;
+const BAD_BODY: &str = "gave an answer that breaks off or is over 1 MiB";
+
+pub fn failed(message: impl Into<String>) -> Problem {
+    Problem::new(Reason::AuthenticationFailed, message)
+}
 
 /// `ca` is PEM, in place of the public roots. An error completes the sentence "the server …".
 pub async fn send(request: Request<Bytes>, ca: Option<&str>) -> Result<Response<Bytes>, &'static str> {
     let tls = tls_config(ca, request.uri().scheme_str() == Some("https"))?;
-    let connector = HttpsConnectorBuilder::new().with_tls_config(tls).https_or_http().enable_http1().build();
-    let client = Client::builder(TokioExecutor::new()).build(connector);
+    let client = reqwest::Client::builder().tls_backend_preconfigured(tls);
+    let client = client.redirect(reqwest::redirect::Policy::none()).build().map_err(|e| cause(&e))?;
+    let request = reqwest::Request::try_from(request).map_err(|_| "has a URL that is not valid")?;
     let exchange = async {
-        let (head, body) = client.request(request.map(Full::new)).await.map_err(|e| cause(&e))?.into_parts();
-        let body = Limited::new(body, MAX_BODY).collect().await;
-        let body = body.map_err(|_| "gave an answer that breaks off or is over 1 MiB")?;
-        Ok(Response::from_parts(head, body.to_bytes()))
+        let mut answer = client.execute(request).await.map_err(|e| cause(&e))?;
+        let mut body = Vec::new();
+        while let Some(chunk) = answer.chunk().await.map_err(|_| BAD_BODY)? {
+            if body.len() + chunk.len() > MAX_BODY {
+                return Err(BAD_BODY);
+            }
+            body.extend(chunk);
+        }
+        let mut response = Response::new(Bytes::from(body));
+        (*response.status_mut(), *response.headers_mut()) = (answer.status(), answer.headers().clone());
+        Ok(response)
     };
     tokio::time::timeout(TIMEOUT, exchange).await.unwrap_or(Err("does not answer"))
 }

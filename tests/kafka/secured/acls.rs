@@ -65,6 +65,8 @@ async fn losing_describe_on_one_topic_is_a_problem_and_never_a_smaller_group() -
                 Some(problem)
                     if problem.reason == Reason::NotAuthorized && problem.message.contains(&lost) =>
                 {
+                    let kept_partition = reading.as_ref().unwrap().topics[0].partitions[0];
+                    assert_eq!((kept_partition.commit, kept_partition.log_end), (Commit::At(0), Some(0)));
                     times_named += 1
                 }
                 Some(_) => {}

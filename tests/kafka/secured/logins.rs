@@ -14,13 +14,16 @@ impl Secured {
         let (certificate, key) = (self.file(certificate), self.file(key).into());
         let identity = Some(Identity { certificate, key, key_password: password.map(Into::into) });
         Connection {
-            tls: Some(Tls { ca: Some(self.file("ca.crt")), identity }),
+            tls: Some(Tls { ca: Some(self.file("ca.crt")), with_public_roots: false, identity }),
             ..self.connection("MUTUAL", None)
         }
     }
 
     fn trusting(&self, ca: Option<String>) -> Connection {
-        Connection { tls: Some(Tls { ca, identity: None }), ..self.connection("TLS", None) }
+        Connection {
+            tls: Some(Tls { ca, with_public_roots: false, identity: None }),
+            ..self.connection("TLS", None)
+        }
     }
 }
 

@@ -96,7 +96,7 @@ impl Secured {
 
     /// Over TLS, trusting the broker's CA.
     fn connection(&self, listener: &str, sasl: Option<Sasl>) -> Connection {
-        let tls = Some(Tls { ca: Some(self.file("ca.crt")), identity: None });
+        let tls = Some(Tls { ca: Some(self.file("ca.crt")), with_public_roots: false, identity: None });
         Connection { tls, sasl, ..Connection::plaintext(&self.addresses[listener]) }
     }
 

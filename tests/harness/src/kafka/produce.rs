@@ -17,6 +17,17 @@ impl Kafka {
         send(&self.producer, topic, (0..count).map(|_| partition)).await
     }
 
+    /// Writes one record to the partition for each timestamp, given as the time since the Unix epoch.
+    pub async fn produce_dated(
+        &self,
+        topic: &str,
+        partition: u32,
+        timestamps: impl IntoIterator<Item = Duration>,
+    ) -> Result<()> {
+        let dated = |at: Duration| record(topic, partition).timestamp(at.as_millis() as i64);
+        send_records(&self.producer, timestamps.into_iter().map(dated).collect()).await
+    }
+
     /// Writes `count` records in all, in turn to each partition from the first.
     pub async fn produce_evenly(&self, topic: &str, count: u64) -> Result<()> {
         let partitions = u64::from(self.partitions(topic).await?);
@@ -127,9 +138,15 @@ fn record(topic: &str, partition: u32) -> FutureRecord<'_, (), str> {
 }
 
 async fn send(producer: &FutureProducer, topic: &str, partitions: impl Iterator<Item = u32>) -> Result<()> {
-    // Well below the size of the producer's queue.
-    for batch in partitions.collect::<Vec<_>>().chunks(20_000) {
-        let sends = batch.iter().map(|&partition| producer.send(record(topic, partition), PATIENCE));
+    send_records(producer, partitions.map(|partition| record(topic, partition)).collect()).await
+}
+
+async fn send_records(producer: &FutureProducer, records: Vec<FutureRecord<'_, (), str>>) -> Result<()> {
+    let mut records = records.into_iter();
+    while records.len() > 0 {
+        // Well below the size of the producer's queue.
+        let sends: Vec<_> =
+            records.by_ref().take(20_000).map(|record| producer.send(record, PATIENCE)).collect();
         try_join_all(sends).await.map_err(|(error, _)| error)?;
     }
     Ok(())

@@ -1,22 +1,17 @@
-//! The admin calls of librdkafka that rdkafka does not wrap.
-//!
-//! Every call copies its arguments before it returns, and answers with one event on [`Admin`]'s
-//! queue. Whatever an event points to lives as long as the event.
+//! Reads the answers to admin calls. Whatever an event points to lives as long as the event.
 
-use std::ffi::{CStr, CString, c_char, c_int, c_void};
-use std::ptr::{self, NonNull};
+use std::ffi::c_int;
+use std::marker::PhantomData;
+use std::ptr::NonNull;
 use std::time::Duration;
 
-use rdkafka::TopicPartitionList;
-use rdkafka::bindings::rd_kafka_admin_op_t::*;
 use rdkafka::bindings::*;
-use rdkafka::consumer::{BaseConsumer, Consumer};
 
-use super::Code;
-use super::client::{DescribedMember, DescribedTopic, Description, Layout, PartitionOffset, Request};
-use super::faults::Faults;
-use super::token::Token;
-use crate::scaling::{GroupState, Member, Protocol};
+use super::values::{checked, slice, text};
+use crate::kafka::messages::{
+    Code, DescribedMember, DescribedTopic, Description, Layout, ListedOffset, PartitionOffset, Record,
+};
+use crate::scaling::{GroupState, Member, Protocol, Time};
 
 unsafe extern "C" {
     // The bindings return an enum here, which a code from a newer broker would make invalid.
@@ -24,121 +19,23 @@ unsafe extern "C" {
     fn event_code(event: *mut rd_kafka_event_t) -> c_int;
     #[link_name = "rd_kafka_error_code"]
     fn error_code(error: *const rd_kafka_error_t) -> c_int;
-    safe fn OPENSSL_init_crypto(options: u64, settings: Option<NonNull<c_void>>) -> c_int;
-}
-
-/// Stops OpenSSL from freeing its state at exit, under threads that may be in a handshake.
-pub fn keep_openssl_at_exit() {
-    const OPENSSL_INIT_NO_ATEXIT: u64 = 0x0008_0000;
-    OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, None);
-}
-
-pub struct Admin {
-    queue: *mut rd_kafka_queue_t,
-    pub consumer: BaseConsumer<Faults>,
-}
-
-// SAFETY: librdkafka's handles and queues may be used from any thread.
-unsafe impl Send for Admin {}
-// SAFETY: as above.
-unsafe impl Sync for Admin {}
-
-impl Admin {
-    pub fn new(consumer: BaseConsumer<Faults>) -> Self {
-        // SAFETY: the handle is alive, and outlives the queue.
-        Self { queue: unsafe { rd_kafka_queue_new(consumer.client().native_ptr()) }, consumer }
-    }
-
-    /// The answer will carry `id`.
-    pub fn send(&self, id: usize, broker: Option<i32>, timeout: Duration, request: &Request<'_>) {
-        let (handle, queue) = (self.consumer.client().native_ptr(), self.queue);
-        // SAFETY: every pointer is to a value that outlives the call it is passed to, and what is
-        // made here is destroyed once. Error text of length zero is never written.
-        unsafe {
-            let options = rd_kafka_AdminOptions_new(handle, RD_KAFKA_ADMIN_OP_ANY);
-            rd_kafka_AdminOptions_set_opaque(options, ptr::without_provenance_mut(id));
-            rd_kafka_AdminOptions_set_request_timeout(
-                options,
-                timeout.as_millis() as c_int,
-                ptr::null_mut(),
-                0,
-            );
-            if let Some(broker) = broker {
-                rd_kafka_AdminOptions_set_broker(options, broker, ptr::null_mut(), 0);
-            }
-            match *request {
-                Request::Brokers => rd_kafka_DescribeCluster(handle, options, queue),
-                Request::Groups => rd_kafka_ListConsumerGroups(handle, options, queue),
-                Request::Topics(names) => {
-                    let names = c_strings(names);
-                    let topics =
-                        rd_kafka_TopicCollection_of_topic_names(pointers(&names).as_mut_ptr(), names.len());
-                    rd_kafka_DescribeTopics(handle, topics, options, queue);
-                    rd_kafka_TopicCollection_destroy(topics);
-                }
-                Request::Offsets { partitions, read_committed } => {
-                    // The client's own `isolation.level` does not apply to this call.
-                    if read_committed {
-                        let level = rd_kafka_IsolationLevel_t::RD_KAFKA_ISOLATION_LEVEL_READ_COMMITTED;
-                        rd_kafka_AdminOptions_set_isolation_level(options, level);
-                    }
-                    rd_kafka_ListOffsets(handle, partitions.ptr(), options, queue);
-                }
-                Request::Commits { group, partitions } => {
-                    let partitions = partitions.map_or(ptr::null_mut(), TopicPartitionList::ptr);
-                    let mut list =
-                        rd_kafka_ListConsumerGroupOffsets_new(c_string(group).as_ptr(), partitions);
-                    rd_kafka_ListConsumerGroupOffsets(handle, &mut list, 1, options, queue);
-                    rd_kafka_ListConsumerGroupOffsets_destroy(list);
-                }
-                Request::Describe { group } => {
-                    rd_kafka_DescribeConsumerGroups(handle, &mut c_string(group).as_ptr(), 1, options, queue);
-                }
-            }
-            rd_kafka_AdminOptions_destroy(options);
-        }
-    }
-
-    pub fn poll(&self, timeout: Duration) -> Option<Event<'_>> {
-        // SAFETY: the queue is alive.
-        let raw = unsafe { rd_kafka_queue_poll(self.queue, timeout.as_millis() as c_int) };
-        (!raw.is_null()).then(|| Event { raw, _admin: self })
-    }
-
-    /// rdkafka's own way to set a token cannot carry extensions.
-    pub fn set_token(&self, token: &Token) -> Result<(), Code> {
-        let extensions: Vec<_> = token.extensions.iter().flat_map(|(name, value)| [name, value]).collect();
-        let extensions = c_strings(&extensions);
-        // SAFETY: as in `send`.
-        checked(unsafe {
-            rd_kafka_oauthbearer_set_token(
-                self.consumer.client().native_ptr(),
-                c_string(token.value.expose()).as_ptr(),
-                rdkafka::util::current_time_millis() + token.lifetime.as_millis() as i64,
-                c"cgscaler".as_ptr(),
-                pointers(&extensions).as_mut_ptr(),
-                extensions.len(),
-                ptr::null_mut(),
-                0,
-            ) as c_int
-        })
-    }
-}
-
-impl Drop for Admin {
-    fn drop(&mut self) {
-        // SAFETY: no event outlives `self`, and the handle is dropped after this.
-        unsafe { rd_kafka_queue_destroy(self.queue) }
-    }
 }
 
 /// The answer to one request. Reading it as the answer to another kind gives an error.
 pub struct Event<'a> {
     raw: *mut rd_kafka_event_t,
-    _admin: &'a Admin,
+    /// The handle must outlive its events.
+    _handle: PhantomData<&'a ()>,
 }
 
 impl Event<'_> {
+    /// # Safety
+    ///
+    /// `raw` is an event that nothing else owns, of a handle that outlives the result.
+    pub(super) unsafe fn own(raw: NonNull<rd_kafka_event_t>) -> Self {
+        Self { raw: raw.as_ptr(), _handle: PhantomData }
+    }
+
     pub fn id(&self) -> usize {
         // SAFETY: the event is alive.
         unsafe { rd_kafka_event_opaque(self.raw).addr() }
@@ -197,9 +94,23 @@ impl Event<'_> {
         self.items(rd_kafka_event_DescribeTopics_result, rd_kafka_DescribeTopics_result_topics, read)
     }
 
-    pub fn offsets(&self) -> Result<Vec<PartitionOffset>, Code> {
-        // SAFETY: the partition belongs to the event.
-        let read = |info| unsafe { offset(rd_kafka_ListOffsetsResultInfo_topic_partition(info)) };
+    pub fn offsets(&self) -> Result<Vec<ListedOffset>, Code> {
+        // SAFETY: the partition belongs to the event, and is never null.
+        let read = |info| unsafe {
+            let raw = rd_kafka_ListOffsetsResultInfo_topic_partition(info);
+            let PartitionOffset { topic, partition, offset } = offset(raw);
+            let millis = rd_kafka_ListOffsetsResultInfo_timestamp(info).try_into().unwrap_or(0);
+            let record = match offset {
+                // librdkafka reports a leader that never answered as this offset, with no error.
+                Ok(None) if (*raw).offset == i64::from(RD_KAFKA_OFFSET_INVALID) => {
+                    Err(Code::OperationTimedOut)
+                }
+                offset => offset.map(|offset| {
+                    offset.map(|offset| Record { offset, timestamp: Time(Duration::from_millis(millis)) })
+                }),
+            };
+            ListedOffset { topic, partition, record }
+        };
         self.items(rd_kafka_event_ListOffsets_result, rd_kafka_ListOffsets_result_infos, read)
     }
 
@@ -299,36 +210,4 @@ unsafe fn offset(raw: *const rd_kafka_topic_partition_t) -> PartitionOffset {
 unsafe fn failure(error: *const rd_kafka_error_t) -> Result<(), Code> {
     // SAFETY: the caller's error is alive or null, which counts as none.
     checked(unsafe { error_code(error) })
-}
-
-/// Clients choose their own ids, which need not be UTF-8.
-unsafe fn text(raw: *const c_char) -> String {
-    // SAFETY: the caller's string is null, or alive and terminated.
-    if raw.is_null() { String::new() } else { unsafe { CStr::from_ptr(raw) }.to_string_lossy().into_owned() }
-}
-
-unsafe fn slice<'a, T>(items: *const T, count: usize) -> &'a [T] {
-    // SAFETY: the caller's array is null, or alive with `count` items.
-    if items.is_null() { &[] } else { unsafe { std::slice::from_raw_parts(items, count) } }
-}
-
-fn checked(code: c_int) -> Result<(), Code> {
-    if code == 0 {
-        Ok(())
-    } else {
-        Err(rd_kafka_resp_err_t::try_from(code).map_or(Code::Unknown, Code::from))
-    }
-}
-
-/// Text with a NUL becomes empty, which every call refuses.
-fn c_string(text: &str) -> CString {
-    CString::new(text).unwrap_or_default()
-}
-
-fn c_strings(texts: &[impl AsRef<str>]) -> Vec<CString> {
-    texts.iter().map(|text| c_string(text.as_ref())).collect()
-}
-
-fn pointers(strings: &[CString]) -> Vec<*const c_char> {
-    strings.iter().map(|string| string.as_ptr()).collect()
 }
