@@ -127,6 +127,13 @@ impl Cluster {
     }
 }
 
+/// Pods count from the moment that they are asked for.
+pub fn pod_seconds(timeline: &Timeline, start: Instant, end: Instant) -> f64 {
+    let ends = timeline.iter().skip(1).map(|&(at, _)| at).chain([end]);
+    let seconds = |from: Instant, to: Instant| (to.clamp(start, end) - from.clamp(start, end)).as_secs_f64();
+    timeline.iter().zip(ends).map(|(&(from, pods), to)| f64::from(pods) * seconds(from, to)).sum()
+}
+
 fn replicas(deployment: &Deployment) -> i32 {
     deployment.spec.as_ref().and_then(|spec| spec.replicas).unwrap_or_default()
 }

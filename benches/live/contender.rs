@@ -8,7 +8,13 @@ use kube::core::{ApiResource, GroupVersionKind};
 use serde_json::{Value, json};
 
 use crate::cluster::Cluster;
-use crate::crowd::Group;
+
+/// A group, and the topic that it reads.
+#[derive(Clone)]
+pub struct Group {
+    pub name: String,
+    pub topic: String,
+}
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Rule {

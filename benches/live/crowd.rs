@@ -13,6 +13,7 @@ use tokio::task::block_in_place;
 
 use crate::PATIENCE;
 use crate::brokers::Brokers;
+use crate::contender::Group;
 use crate::wire::{Log, Member, Wire};
 
 /// The threads that produce and commit.
@@ -27,13 +28,6 @@ pub struct Shape {
     pub topics: usize,
     pub partitions: usize,
     pub groups_a_topic: usize,
-}
-
-/// A group, and the topic that it reads.
-#[derive(Clone)]
-pub struct Group {
-    pub name: String,
-    pub topic: String,
 }
 
 struct Topic {

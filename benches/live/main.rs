@@ -3,6 +3,7 @@
 
 mod brokers;
 mod cluster;
+mod common;
 mod contender;
 mod crowd;
 mod flow;
@@ -17,18 +18,15 @@ mod workloads;
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
-use clap::{Args, Parser, ValueEnum};
-use serde_json::{Value, json};
+use anyhow::{Result, ensure};
+use clap::{Parser, ValueEnum};
+use serde_json::json;
 use tokio::process::Command;
 
+use common::{PATIENCE, round, say, until, write};
 use parts::Part;
-use sandbox::Sandbox;
-
-/// The longest wait for anything that should come.
-const PATIENCE: Duration = Duration::from_secs(600);
+use sandbox::{Programs, Sandbox};
 
 #[derive(Parser)]
 struct Arguments {
@@ -47,26 +45,13 @@ struct Arguments {
     bench: bool,
 }
 
-#[derive(Args, Clone)]
-pub struct Programs {
-    /// A release build of cgscaler.
-    #[arg(long)]
-    operator: PathBuf,
-    /// A folder with `keda`, `keda-adapter` and `crds/`. Without it, cgscaler is measured alone.
-    #[arg(long)]
-    keda: Option<PathBuf>,
-}
-
 #[tokio::main]
 async fn main() -> Result<()> {
     let Arguments { programs, out, parts, inside, .. } = Arguments::parse();
     if let Some(part) = inside {
         return run_inside(part, programs, &out).await;
     }
-    ensure!(programs.operator.is_file(), "{} is not a program", programs.operator.display());
-    if let Some(keda) = &programs.keda {
-        ensure!(keda.join("keda").is_file(), "{} has no program named keda", keda.display());
-    }
+    programs.ensure_present()?;
     let lane = async |lane: &[Part]| {
         let mut failed = Vec::new();
         for &part in lane.iter().filter(|part| parts.is_empty() || parts.contains(part)) {
@@ -100,15 +85,8 @@ async fn run_in_new_sandbox(part: Part, out: &Path) -> Result<()> {
         fs::remove_dir_all(&folder)?;
     }
     fs::create_dir_all(&folder)?;
-    let status = Command::new(sandbox::project().join("benches/live/bin/offline-sandbox"))
-        // A session of its own gets a share of the CPU of its own.
-        .args(["setsid", "--fork", "--wait"])
-        .arg(std::env::current_exe()?)
-        .args(std::env::args_os().skip(1))
-        .args(["--inside", &part.name()])
-        .status()
-        .await?;
-    ensure!(status.success(), "it failed; its logs are in {}", folder.display());
+    let succeeded = sandbox::rerun_inside(&["--inside", &part.name()]).await?;
+    ensure!(succeeded, "it failed; its logs are in {}", folder.display());
     Ok(())
 }
 
@@ -121,26 +99,4 @@ async fn run_inside(part: Part, programs: Programs, out: &Path) -> Result<()> {
     say(&format!("{} is done", part.name()));
     // Consumers and watches are still running, and end with the sandbox.
     std::process::exit(0)
-}
-
-fn write(path: &Path, figures: &Value) -> Result<()> {
-    fs::write(path, format!("{figures:#}\n")).with_context(|| format!("could not write {}", path.display()))
-}
-
-fn say(news: &str) {
-    eprintln!("{} {news}", k8s_openapi::jiff::Timestamp::now().strftime("%T"));
-}
-
-async fn until(what: &str, mut done: impl FnMut() -> bool) -> Result<()> {
-    let start = Instant::now();
-    while !done() {
-        ensure!(start.elapsed() < PATIENCE, "gave up waiting for {what}");
-        tokio::time::sleep(Duration::from_millis(500)).await;
-    }
-    Ok(())
-}
-
-/// To four significant digits.
-fn round(value: f64) -> f64 {
-    format!("{value:.3e}").parse().unwrap_or(value)
 }

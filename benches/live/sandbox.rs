@@ -8,7 +8,25 @@ use std::process::Stdio;
 use anyhow::{Context, Result, ensure};
 use tokio::process::Command;
 
-use crate::Programs;
+#[derive(clap::Args, Clone)]
+pub struct Programs {
+    /// A build of cgscaler.
+    #[arg(long)]
+    operator: PathBuf,
+    /// A folder with `keda`, `keda-adapter` and `crds/`. Without it, cgscaler is measured alone.
+    #[arg(long)]
+    keda: Option<PathBuf>,
+}
+
+impl Programs {
+    pub fn ensure_present(&self) -> Result<()> {
+        ensure!(self.operator.is_file(), "{} is not a program", self.operator.display());
+        if let Some(keda) = &self.keda {
+            ensure!(keda.join("keda").is_file(), "{} has no program named keda", keda.display());
+        }
+        Ok(())
+    }
+}
 
 pub struct Sandbox {
     pub dir: PathBuf,
@@ -25,6 +43,19 @@ pub async fn run(command: &mut Command) -> Result<String> {
     let output = output.with_context(|| format!("could not start {:?}", command.as_std()))?;
     ensure!(output.status.success(), "{:?} failed", command.as_std());
     Ok(String::from_utf8(output.stdout)?)
+}
+
+/// Runs this program again in a new sandbox, with more arguments, and returns whether it succeeded.
+pub async fn rerun_inside(arguments: &[&str]) -> Result<bool> {
+    let status = Command::new(project().join("benches/live/bin/offline-sandbox"))
+        // A session of its own gets a share of the CPU of its own.
+        .args(["setsid", "--fork", "--wait"])
+        .arg(std::env::current_exe()?)
+        .args(std::env::args_os().skip(1))
+        .args(arguments)
+        .status()
+        .await?;
+    Ok(status.success())
 }
 
 impl Sandbox {

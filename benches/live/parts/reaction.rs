@@ -11,8 +11,8 @@ use tokio::time::sleep;
 use crate::Sandbox;
 use crate::brokers::Brokers;
 use crate::cluster::Cluster;
-use crate::contender::{Contender, Rule, Settings};
-use crate::crowd::{Crowd, Group, Shape};
+use crate::contender::{Contender, Group, Rule, Settings};
+use crate::crowd::{Crowd, Shape};
 use crate::stopwatch::Race;
 
 const PARTITIONS: usize = 24;

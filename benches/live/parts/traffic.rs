@@ -13,9 +13,8 @@ use serde_json::{Value, json};
 use tokio::task::spawn_blocking;
 use tokio::time::{sleep, sleep_until};
 
-use crate::cluster::{Cluster, Timeline};
-use crate::contender::{Contender, Rule, Settings};
-use crate::crowd::Group;
+use crate::cluster::{Cluster, Timeline, pod_seconds};
+use crate::contender::{Contender, Group, Rule, Settings};
 use crate::meter::load_average;
 use crate::pods::Pods;
 use crate::workloads::{LATE_AFTER, MINUTES, WORKLOADS, Workload};
@@ -130,7 +129,6 @@ impl<'a> Run<'a> {
         Settings { lag_threshold: Some(lag_threshold), even_distribution, sleep_after: None }
     }
 
-    /// Pods count from the moment that they are asked for.
     fn outcome(
         &self,
         timeline: &Timeline,
@@ -139,15 +137,11 @@ impl<'a> Run<'a> {
         sent: usize,
     ) -> Result<(Outcome, Value)> {
         let second = |at: Instant| (at.clamp(start, end) - start).as_secs_f64();
-        let ends = timeline.iter().skip(1).map(|&(at, _)| at).chain([end]);
-        let stretches = timeline.iter().zip(ends);
-        let pod_seconds: f64 =
-            stretches.map(|(&(from, pods), to)| f64::from(pods) * (second(to) - second(from))).sum();
         let counts: Vec<_> = timeline.iter().filter(|(at, _)| *at < end).collect();
         let (delays, predicted) =
             (self.pods.delays(), WORKLOADS[self.workload].predict(self.scaler.clone())?);
         let outcome = Outcome {
-            pod_hours: pod_seconds / 3600.0,
+            pod_hours: pod_seconds(timeline, start, end) / 3600.0,
             predicted_pod_hours: predicted.pod_hours,
             messages: sent,
             late: sent.saturating_sub(delays.partition_point(|&delay| delay <= LATE_AFTER)),
