@@ -59,6 +59,12 @@ bench-live: ## Measure the operator on real servers (KEDA=dir compares; PARTS re
 	$(CARGO) bench --locked --profile dev --bench live -- --operator $(TARGET_DIR)/release/cgscaler \
 		--out $(TARGET_DIR)/bench $(if $(KEDA),--keda $(KEDA)) $(PARTS)
 
+.PHONY: bench-clients
+bench-clients: ## Run six Kafka clients under the operator (KEDA=dir compares; RUNS reruns some)
+	$(CARGO) build --locked --bin cgscaler
+	$(CARGO) bench --locked --profile dev --bench clients -- --out $(TARGET_DIR)/bench \
+		--operator $(or $(OPERATOR),$(TARGET_DIR)/debug/cgscaler) $(if $(KEDA),--keda $(KEDA)) $(RUNS)
+
 .PHONY: bench-describe
 bench-describe: ## Time `cgscaler describe` against Kafka's own tool
 	$(CARGO) build --release --locked --bin cgscaler
