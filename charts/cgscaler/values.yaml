@@ -33,20 +33,28 @@ cloudIdentity:
   #   - "*.orders.abc123.c2.kafka.eu-west-1.amazonaws.com:9098"
   brokers: []
 
+# The ways in which a scaler may say where its brokers are: Inline, KafkaConnection and
+# ClusterKafkaConnection. Empty means all. With the last alone, tenants cannot choose brokers.
+allowedConnections: []
+
 crds:
-  # Only one release in a cluster can own the CRD: turn this off for the others.
+  # Only one release in a cluster can own the CRDs: turn this off for the others.
   install: true
 
 admissionPolicy:
   # Refuses a scaler whose author may not read its Secrets or scale its target. Without it,
   # whoever can write a scaler can send any Secret in its namespace to a broker of their choice.
+  # It also confines the operator's right to patch pods, which is granted only with it.
   enabled: true
 
 rbac:
-  # Adds scalers to the built-in view, edit and admin roles. Ignored with watchNamespaces.
+  # Adds scalers and KafkaConnections to the built-in view, edit and admin roles. Ignored with watchNamespaces.
   aggregate: true
 
 serviceAccount:
+  create: true
+  # Empty means the name of the release's other objects.
+  name: ""
   annotations: {}
 
 # The requests cover 1,000 busy scalers, and the limit 10,000. See docs/benchmarks.md.
@@ -57,7 +65,12 @@ resources:
   limits:
     memory: 1Gi
 
+# For every object that the chart makes.
+commonLabels: {}
+
 env: []
+extraVolumes: []
+extraVolumeMounts: []
 podAnnotations: {}
 podLabels: {}
 # The image runs as user 65532 unless runAsUser says otherwise.
@@ -69,6 +82,8 @@ nodeSelector: {}
 tolerations: []
 # Empty means that replicas prefer different nodes.
 affinity: {}
+# One without a labelSelector gets that of the operator's pods.
+topologySpreadConstraints: []
 priorityClassName: ""
 
 podDisruptionBudget:

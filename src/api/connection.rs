@@ -249,6 +249,11 @@ pub struct Kerberos {
     #[schemars(length(max = 64), pattern(r"^[A-Za-z0-9_][A-Za-z0-9._-]*$"))]
     pub service_name: String,
 
+    /// The brokers' realm, if it is not the principal's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 255), pattern(r"^[A-Za-z0-9][A-Za-z0-9._-]*$"))]
+    pub broker_realm: Option<String>,
+
     /// The realm's KDCs, each as `host` or `host:port`. By default they are looked up in DNS.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(

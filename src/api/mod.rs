@@ -29,5 +29,5 @@ pub use shared_connection::{
 pub use spec::{
     Behavior, ConsumerGroupScaler, Fallback, Goal, Mode, OffsetReset, Schedule, Spec, TargetRef, Wake,
 };
-pub use status::{Demand, Diagnosis, Outlook, Rescale, Reserve, Rise, Status, Subject};
+pub use status::{Demand, Diagnosis, Finding, Outlook, Rescale, Reserve, Rise, Status, Subject};
 pub use validate::{Fault, Validator};

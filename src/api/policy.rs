@@ -20,12 +20,23 @@ impl Spec {
         std::iter::once(&self.consumer_group).chain(&self.additional_groups)
     }
 
+    /// `excludeTopics` as one regular expression.
+    pub fn excluded_pattern(&self) -> Option<String> {
+        let pattern = |name: &String| name.split('*').map(regex::escape).collect::<Vec<_>>().join(".*");
+        let patterns: Vec<_> = self.exclude_topics.iter().map(pattern).collect();
+        (!patterns.is_empty()).then(|| patterns.join("|"))
+    }
+
     pub fn policy(&self) -> Result<Policy, SpecError> {
         if let Some(Err(cause)) = self.topic_pattern.as_deref().map(compile) {
             return Err(SpecError {
                 field: "spec.topicPattern",
                 problem: format!("not a regular expression: {cause}"),
             });
+        }
+        if let Some(Err(cause)) = self.excluded_pattern().as_deref().map(compile) {
+            let problem = format!("the list is too long, so cover several names with `*`: {cause}");
+            return Err(SpecError { field: "spec.excludeTopics", problem });
         }
         let goal = self.goal.clone().unwrap_or_default();
         let behavior = self.behavior.clone().unwrap_or_default();

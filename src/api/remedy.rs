@@ -65,13 +65,16 @@ pub fn remedy(reason: Reason) -> Option<&'static str> {
         ReaderFailed => {
             "If it lasts, check that `kafka.bootstrapServers` are Kafka brokers, and any proxy before them."
         }
-        PlainTextRefused => "Add `kafka.tls`, and use `https` for a token URL.",
+        PlainTextRefused => {
+            "Add `kafka.tls`, and use `https` for a token URL. On a network that you trust, you can set \
+             `kafka.allowPlainText: true` instead."
+        }
         ConnectionUnusable => {
-            "Create the connection, or have an administrator allow this namespace to use it."
+            "Create the connection, or have an administrator list this namespace in it. The chart's \
+             `allowedConnections` says which forms of `kafka` are allowed."
         }
         SecretUnusable => {
-            "Create the Secret in the scaler's namespace with the key that the message names, or set `key` \
-             to one that it has."
+            "Create the Secret that the message names, with that key, or set `key` to one that it has."
         }
         InvalidSpec => "Correct the field that the message names.",
         TargetNotFound => "Create the workload in the scaler's namespace, or correct `scaleTargetRef`.",

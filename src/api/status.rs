@@ -1,6 +1,7 @@
 //! What the operator reports. The doc comments are the CRD's descriptions.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
+use k8s_openapi::jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -190,6 +191,37 @@ pub struct Subject {
     pub target: TargetRef,
     /// A hash of the brokers' addresses and the groups' ids.
     pub source: String,
+}
+
+/// A condition without its times.
+#[derive(Clone, Copy)]
+pub struct Finding<'a> {
+    pub type_: &'static str,
+    /// `None` is `Unknown`.
+    pub holds: Option<bool>,
+    pub reason: &'static str,
+    pub message: &'a str,
+}
+
+impl Finding<'_> {
+    /// The condition that follows those `before`. It keeps its time of transition while its status stands.
+    pub fn condition(self, before: &[Condition], generation: Option<i64>) -> Condition {
+        let status = match self.holds {
+            Some(true) => "True",
+            Some(false) => "False",
+            None => "Unknown",
+        };
+        let unchanged = before.iter().find(|it| it.type_ == self.type_ && it.status == status);
+        Condition {
+            type_: self.type_.into(),
+            status: status.into(),
+            reason: self.reason.into(),
+            message: self.message.into(),
+            observed_generation: generation,
+            last_transition_time: unchanged
+                .map_or_else(|| Time(Timestamp::now()), |it| it.last_transition_time.clone()),
+        }
+    }
 }
 
 impl Status {

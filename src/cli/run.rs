@@ -10,7 +10,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tracing::{Level, info};
 
 use super::logging::{LogFormat, start_logging};
-use crate::controller::{self, BrokerPattern, CloudIdentity, Settings};
+use crate::controller::{self, BrokerPattern, CloudIdentity, ConnectionForm, Settings};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -53,6 +53,14 @@ pub struct Args {
     /// The brokers that it may be shown to, as host:port, where * matches within a DNS label
     #[arg(long, env = "CGSCALER_CLOUD_IDENTITY_BROKERS", value_name = "PATTERNS", value_delimiter = ',')]
     cloud_identity_brokers: Vec<BrokerPattern>,
+
+    /// The ways in which a scaler may say where its brokers are [default: all]
+    #[arg(long, env = "CGSCALER_ALLOWED_CONNECTIONS", value_name = "FORMS", value_delimiter = ',')]
+    allowed_connections: Vec<ConnectionForm>,
+
+    /// Start one pod of each sleeping target and exit, as after the operator has been removed
+    #[arg(long, env = "CGSCALER_WAKE_AND_EXIT")]
+    wake_and_exit: bool,
 }
 
 fn levels() -> impl TypedValueParser<Value = Level> {
@@ -78,9 +86,6 @@ pub fn run(args: Args) -> Result<()> {
 async fn operate(args: Args) -> Result<()> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let config = kube::Config::infer().await.context("found no cluster to run against; set KUBECONFIG")?;
-    let listener = (TcpListener::bind(args.listen).await)
-        .with_context(|| format!("cannot listen on {}; choose another address with --listen", args.listen))?;
-    info!("cgscaler {} serves metrics and probes on {}", env!("CARGO_PKG_VERSION"), listener.local_addr()?);
 
     let given = |text: Option<String>| text.filter(|text| !text.is_empty());
     let lease_namespace = args.lease_namespace.unwrap_or_else(|| config.default_namespace.clone());
@@ -94,7 +99,18 @@ async fn operate(args: Args) -> Result<()> {
             namespaces: args.cloud_identity_namespaces,
             brokers: args.cloud_identity_brokers,
         },
+        allowed_connections: args.allowed_connections,
     };
+    if args.wake_and_exit {
+        return tokio::select! {
+            outcome = controller::wake_all(config.try_into()?, &settings) => outcome,
+            _ = terminate.recv() => anyhow::bail!("stopped before every target was woken"),
+            _ = interrupt.recv() => anyhow::bail!("stopped before every target was woken"),
+        };
+    }
+    let listener = (TcpListener::bind(args.listen).await)
+        .with_context(|| format!("cannot listen on {}; choose another address with --listen", args.listen))?;
+    info!("cgscaler {} serves metrics and probes on {}", env!("CARGO_PKG_VERSION"), listener.local_addr()?);
     let stop = async {
         tokio::select! {
             _ = terminate.recv() => {}

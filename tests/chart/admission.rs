@@ -15,11 +15,16 @@ struct Author {
 
 impl Author {
     async fn new() -> Result<Self> {
+        Self::under("").await
+    }
+
+    /// `flags` are Helm's.
+    async fn under(flags: &str) -> Result<Self> {
         let (shell, namespace) = (Shell::shared()?, Namespace::new("admission").await?);
-        install_in(&shell, &namespace, EXTRA_TARGET).await?;
+        install_in(&shell, &namespace, &format!("{EXTRA_TARGET} {flags}")).await?;
         let mine = |group: &str, resource: &str, verb: &str| json!({"apiGroups": [group], "resources": [resource], "resourceNames": ["mine"], "verbs": [verb]});
         let rules = json!([
-            {"apiGroups": ["cgscaler.io"], "resources": ["consumergroupscalers"], "verbs": ["*"]},
+            {"apiGroups": ["cgscaler.io"], "resources": ["consumergroupscalers", "consumergroupscalers/scale", "kafkaconnections"], "verbs": ["*"]},
             mine("", "secrets", "get"),
             mine("apps", "deployments/scale", "patch"),
             mine("apps", "statefulsets/scale", "update"),
@@ -49,11 +54,12 @@ impl Author {
         let spec = json!({
             "scaleTargetRef": {"name": "mine"}, "kafka": {"bootstrapServers": ["kafka:9092"]}, "consumerGroup": "g",
         });
-        let scaler = json!({
-            "apiVersion": "cgscaler.io/v1alpha1", "kind": "ConsumerGroupScaler",
-            "metadata": {"name": "scaler"}, "spec": merged(spec, changes),
-        });
-        self.kubectl("create --dry-run=server --validate=false -f -", &scaler.to_string()).await
+        self.create("ConsumerGroupScaler", merged(spec, changes)).await
+    }
+
+    async fn create(&self, kind: &str, spec: Value) -> Result<Option<String>> {
+        let object = json!({"apiVersion": "cgscaler.io/v1alpha1", "kind": kind, "metadata": {"name": "new"}, "spec": spec});
+        self.kubectl("create --dry-run=server --validate=false -f -", &object.to_string()).await
     }
 }
 
@@ -90,6 +96,8 @@ async fn an_author_may_name_only_secrets_that_they_may_get() -> Result<()> {
     .map(|sasl| json!({"kafka": {"tls": tls, "sasl": sasl}}));
     for spec in &specs {
         assert_eq!(author.declare(spec.clone()).await?, None);
+        let connection = merged(spec["kafka"].clone(), json!({"bootstrapServers": ["kafka:9092"]}));
+        assert_eq!(author.create("KafkaConnection", connection).await?, None);
     }
 
     let crd = serde_json::to_value(cgscaler::api::crd())?;
@@ -101,7 +109,9 @@ async fn an_author_may_name_only_secrets_that_they_may_get() -> Result<()> {
         let mut spec = spec.unwrap_or_else(|| panic!("no spec above sets {field}")).clone();
         *spec.pointer_mut(&field).unwrap() = json!({"name": "theirs"});
         let words = format!("spec{} names Secret \"theirs\"", field.replace('/', "."));
-        assert_refused(author.declare(spec).await?, &words);
+        assert_refused(author.declare(spec.clone()).await?, &words);
+        let connection = merged(spec["kafka"].take(), json!({"bootstrapServers": ["kafka:9092"]}));
+        assert_refused(author.create("KafkaConnection", connection).await?, &words.replace(".kafka", ""));
     }
     Ok(())
 }
@@ -139,5 +149,58 @@ async fn another_authors_secret_cannot_be_sent_to_new_brokers() -> Result<()> {
     // What leaves the spec alone needs no such right.
     assert_eq!(author.kubectl("annotate cgs mine note=seen", "").await?, None);
     assert_eq!(author.kubectl("delete cgs mine", "").await?, None);
+    Ok(())
+}
+
+#[tokio::test]
+async fn only_those_who_may_scale_a_target_may_set_its_scalers_floor_through_scale() -> Result<()> {
+    let author = Author::new().await?;
+    for name in ["mine", "theirs"] {
+        author.namespace.scaler(name, json!({"consumerGroup": "g", "maxReplicas": 4})).await?;
+    }
+    let scale = async |name: &str| {
+        author.kubectl(&format!("scale cgs {name} --replicas 9 --dry-run=server"), "").await
+    };
+    until("the policy to know both scalers", async || {
+        let is_refused =
+            scale("theirs").await?.is_some_and(|why| why.contains("\"theirs\", which you may not scale"));
+        Ok((is_refused && scale("mine").await?.is_none()).then_some(()))
+    })
+    .await?;
+
+    let hpa = "--as system:serviceaccount:kube-system:horizontal-pod-autoscaler";
+    let name = &author.namespace.name;
+    let scale = json!({"apiVersion": "autoscaling/v1", "kind": "Scale", "metadata": {"name": "theirs", "namespace": name}, "spec": {"replicas": 9}});
+    let path = format!("/apis/cgscaler.io/v1alpha1/namespaces/{name}/consumergroupscalers/theirs/scale");
+    author.shell.feed(&format!("kubectl {hpa} replace --raw {path} -f -"), &scale.to_string()).await?;
+
+    let edit = r#"patch cgs mine --type merge --patch '{"spec": {"minReplicas": 9}}'"#;
+    assert_refused(author.kubectl(edit, "").await?, "minReplicas is above maxReplicas");
+    Ok(())
+}
+
+#[tokio::test]
+async fn an_administrator_can_allow_only_cluster_wide_connections_whose_authors_need_their_secrets()
+-> Result<()> {
+    let author = Author::under("--set allowedConnections={ClusterKafkaConnection}").await?;
+    let through =
+        |kind| json!({"kafka": {"bootstrapServers": null, "connectionRef": {"kind": kind, "name": "main"}}});
+    assert_eq!(author.declare(through("ClusterKafkaConnection")).await?, None);
+    for spec in [json!({}), through("KafkaConnection")] {
+        assert_refused(author.declare(spec).await?, "only in the form ClusterKafkaConnection");
+    }
+
+    let name = &author.namespace.name;
+    let grant = format!(
+        "kubectl create clusterrole {name} --verb create --resource clusterkafkaconnections
+         kubectl create clusterrolebinding {name} --clusterrole {name} --user author"
+    );
+    author.shell.run(&grant).await?;
+    let create = async |namespace: &str| {
+        let spec = json!({"bootstrapServers": ["a:1"], "namespaces": ["*"], "secretNamespace": namespace, "tls": {"ca": {"name": "mine"}}});
+        author.create("ClusterKafkaConnection", spec).await
+    };
+    until("the grant", async || Ok(create(name).await?.is_none().then_some(()))).await?;
+    assert_refused(create("kube-system").await?, "spec.tls.ca names Secret \"mine\"");
     Ok(())
 }

@@ -77,6 +77,26 @@ tests:
             exp_annotations:
               summary: Messages of shop/strict wait 1m 30s, which is over its maxDelay.
 
+  - name: a high share of late messages alerts across a change of leader, and neither a low one nor silence does
+    interval: 1m
+    input_series:
+      - {series: 'cgscaler_messages_total{namespace="shop", name="late", pod="a"}', values: 0+100x20 stale}
+      - {series: 'cgscaler_late_messages_total{namespace="shop", name="late", pod="a"}', values: 0+25x20 stale}
+      - {series: 'cgscaler_messages_total{namespace="shop", name="late", pod="b"}', values: _x21 0+100x20}
+      - {series: 'cgscaler_late_messages_total{namespace="shop", name="late", pod="b"}', values: _x21 0+25x20}
+      - {series: 'cgscaler_messages_total{namespace="shop", name="fine"}', values: 0+100x40}
+      - {series: 'cgscaler_late_messages_total{namespace="shop", name="fine"}', values: 0+1x40}
+      - {series: 'cgscaler_messages_total{namespace="shop", name="asleep"}', values: 0x40}
+      - {series: 'cgscaler_late_messages_total{namespace="shop", name="asleep"}', values: 0x40}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: CgscalerLateShareHigh}
+      - eval_time: 23m
+        alertname: CgscalerLateShareHigh
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: shop, name: late}
+            exp_annotations:
+              summary: 25% of the messages of shop/late were late in the last 30 minutes.
+
   - name: rescales in both directions add up
     interval: 4m
     input_series:

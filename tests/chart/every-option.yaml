@@ -12,6 +12,7 @@ cloudIdentity:
   brokers: ["*.one.example.com:9098", "*.two.example.com:9098"]
 admissionPolicy: {enabled: false}
 serviceAccount:
+  name: robot
   annotations: {eks.amazonaws.com/role-arn: "arn:aws:iam::111122223333:role/cgscaler"}
 resources:
   limits: {cpu: 1}
@@ -31,3 +32,9 @@ networkPolicy:
   metricsFrom: [{namespaceSelector: {matchLabels: {name: monitoring}}}]
   egress: [{ports: [{port: 9092}]}]
 dashboard: {enabled: true}
+allowedConnections: [KafkaConnection, ClusterKafkaConnection]
+commonLabels: {cost-center: "42"}
+extraVolumes: [{name: roots, configMap: {name: roots}}]
+extraVolumeMounts: [{name: roots, mountPath: /roots}]
+topologySpreadConstraints:
+  - {maxSkew: 1, topologyKey: topology.kubernetes.io/zone, whenUnsatisfiable: ScheduleAnyway}

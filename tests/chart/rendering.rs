@@ -43,7 +43,7 @@ async fn the_chart_and_the_crate_have_one_version() -> Result<()> {
 async fn watching_some_namespaces_takes_no_cluster_role() -> Result<()> {
     let objects = render("--namespace ops --set-string 'watchNamespaces={billing,123}'").await?;
     assert!(only(&objects, "ClusterRole").is_err() && only(&objects, "ClusterRoleBinding").is_err());
-    let roles = objects.iter().filter(|object| object["kind"] == "Role");
+    let roles = objects.iter().filter(|it| it["kind"] == "Role" && it["metadata"]["annotations"].is_null());
     assert_eq!(
         roles.map(|role| &role["metadata"]["namespace"]).collect::<Vec<_>>(),
         ["billing", "123", "ops"]
@@ -80,12 +80,29 @@ async fn the_api_server_accepts_every_option() -> Result<()> {
     assert_eq!(container["image"], format!("registry.example.com/cgscaler@sha256:{}", "0".repeat(64)));
     for flag in [
         "--selector=team in (a, b)",
+        "--allowed-connections=KafkaConnection,ClusterKafkaConnection",
         "--cloud-identity-namespaces=orders,billing",
         "--cloud-identity-brokers=*.one.example.com:9098,*.two.example.com:9098",
     ] {
         assert!(container["args"].as_array().unwrap().contains(&json!(flag)), "{}", container["args"]);
     }
     assert_eq!(pod["metadata"]["labels"]["team"], "platform");
+    let spec = &pod["spec"];
+    assert_eq!(
+        [
+            &spec["serviceAccountName"],
+            &spec["volumes"][0]["name"],
+            &container["volumeMounts"][0]["mountPath"]
+        ],
+        ["robot", "roots", "/roots"]
+    );
+    assert_eq!(
+        spec["topologySpreadConstraints"][0]["labelSelector"],
+        get("deployment").await?["spec"]["selector"]
+    );
+    for object in render("--values tests/chart/every-option.yaml --set admissionPolicy.enabled=true").await? {
+        assert_eq!(object["metadata"]["labels"]["cost-center"], "42", "{}", object["kind"]);
+    }
 
     let egress = get("networkpolicy").await?["spec"]["egress"].take();
     assert_eq!((&egress[0]["ports"][0]["port"], &egress[1]["ports"][0]["port"]), (&json!(53), &json!(9092)));

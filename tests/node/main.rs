@@ -3,6 +3,7 @@
 mod deployed;
 mod image;
 mod monitoring;
+mod removal;
 mod rescaling;
 mod sandbox;
 mod tenancy;

@@ -1,8 +1,10 @@
 //! Secrets, and the operator's own cloud identity.
 
 use anyhow::Result;
-use harness::kubernetes::{Namespace, Scaler, merged, until};
+use futures::FutureExt;
+use harness::kubernetes::{Namespace, PATIENCE, Scaler, merged, until};
 use serde_json::json;
+use tokio::net::TcpListener;
 
 use crate::world::{NoBroker, assert_has};
 
@@ -16,7 +18,7 @@ async fn a_secret_is_read_again_until_it_is_usable_and_after_and_is_never_shown(
     let (ns, nowhere) = (Namespace::new("secret").await?, NoBroker::new()?);
     let operator = ns.operator_with(&["--log-level=debug"]).await?;
     let worker = ns.deployment("worker", 2).await?;
-    let sasl = json!({"mechanism": "PLAIN", "username": "app", "password": {"name": "login"}});
+    let sasl = json!({"mechanism": "SCRAM-SHA-256", "username": "app", "password": {"name": "login"}});
     let spec = merged(nowhere.spec(), json!({"consumerGroup": "billing", "kafka": {"sasl": sasl}}));
     let scaler = ns.scaler("worker", spec).await?;
     until_unusable(&scaler, &format!("there is no Secret login in namespace {}", ns.name)).await?;
@@ -39,7 +41,7 @@ async fn scalers_share_a_client_only_while_their_credentials_are_the_same() -> R
     let operator = ns.operator().await?;
     let mut kept = Vec::new();
     for name in ["one", "two"] {
-        let sasl = json!({"mechanism": "PLAIN", "username": "app", "password": {"name": name}});
+        let sasl = json!({"mechanism": "SCRAM-SHA-256", "username": "app", "password": {"name": name}});
         let spec = merged(nowhere.spec(), json!({"consumerGroup": name, "kafka": {"sasl": sasl}}));
         kept.push((ns.secret(name, json!({"password": name})).await?, ns.scaler(name, spec).await?));
     }
@@ -75,5 +77,43 @@ async fn the_cloud_identity_is_refused_unless_the_namespace_and_the_brokers_are_
     let refusal = format!("broker {} may not use", nowhere.address());
     scaler.until_status(&refusal, |status| status["message"].to_string().contains(&refusal)).await?;
     assert_eq!(operator.metric("cgscaler_kafka_clients", &[]).await?, Some(0.0));
+    Ok(())
+}
+
+#[tokio::test]
+async fn no_secret_is_sent_unencrypted_unless_the_spec_asks_for_that() -> Result<()> {
+    let ns = Namespace::new("clear").await?;
+    let operator = ns.operator().await?;
+    let _secret = ns.secret("login", json!({"password": "a", "clientSecret": "b"})).await?;
+    // It stands for the brokers and for the token endpoint.
+    let listener = TcpListener::bind("127.0.0.1:0").await?;
+    let address = listener.local_addr()?.to_string();
+    let oauth = |scheme| {
+        let oauth = json!({"tokenUrl": format!("{scheme}://{address}"), "clientId": "app", "clientSecret": {"name": "login"}});
+        json!({"mechanism": "OAUTHBEARER", "oauth": oauth})
+    };
+    let mut refused = Vec::new();
+    for (name, kafka, advice) in [
+        (
+            "plain",
+            json!({"sasl": {"mechanism": "PLAIN", "username": "app", "password": {"name": "login"}}}),
+            "`tls: {}`",
+        ),
+        ("token", json!({"sasl": oauth("https")}), "`tls: {}`"),
+        ("endpoint", json!({"sasl": oauth("http"), "tls": {}}), "https tokenUrl"),
+    ] {
+        let kafka = merged(kafka, json!({"bootstrapServers": [address]}));
+        let worker = ns.deployment(name, 1).await?;
+        let scaler = ns.scaler(name, json!({"consumerGroup": name, "kafka": kafka})).await?;
+        let message = scaler.until_condition("Ready", false, "PlainTextRefused").await?;
+        assert_has(&message, advice);
+        assert_has(&message, "allowPlainText: true");
+        refused.push((worker, scaler));
+    }
+    assert_eq!(operator.metric("cgscaler_kafka_clients", &[]).await?, Some(0.0));
+    assert!(listener.accept().now_or_never().is_none(), "the operator connected");
+
+    refused[0].1.change(json!({"kafka": {"allowPlainText": true}})).await?;
+    tokio::time::timeout(PATIENCE, listener.accept()).await??;
     Ok(())
 }

@@ -1,5 +1,6 @@
 //! The real operator, against a real API server and a real broker. Run these under tests/sandbox/run.
 
+mod connections;
 mod credentials;
 mod delay;
 mod fleet;
@@ -9,9 +10,11 @@ mod lifecycle;
 mod limits;
 mod manual;
 mod neighbours;
+mod removal;
 mod reporting;
 mod sleep;
 mod specs;
+mod stranding;
 mod targets;
 mod true_cap;
 mod true_lag;

@@ -3,24 +3,15 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use harness::kubernetes::{Namespace, Tracked, merged, until};
+use harness::kubernetes::{merged, until};
 use serde_json::json;
 
-use crate::world::{A_WHILE, World, assert_has, one_per_partition};
-
-/// With no metrics to read, it leaves the count alone.
-async fn hpa(ns: &Namespace, name: &str) -> Result<Tracked> {
-    let target = json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": "worker"});
-    let spec = json!({"scaleTargetRef": target, "maxReplicas": 10});
-    let kind = "HorizontalPodAutoscaler";
-    ns.track(json!({"apiVersion": "autoscaling/v2", "kind": kind, "metadata": {"name": name}, "spec": spec}))
-        .await
-}
+use crate::world::{A_WHILE, World, assert_has, hpa, one_per_partition};
 
 #[tokio::test]
 async fn a_scaler_names_an_hpa_on_its_target_and_takes_over_when_that_goes() -> Result<()> {
     let world = World::new("hpa", 3, 0).await?;
-    let rival = hpa(&world.ns, "keda-hpa-worker").await?;
+    let rival = hpa(&world.ns, "keda-hpa-worker", json!({})).await?;
     let (worker, scaler) = world.scaled(6, one_per_partition()).await?;
     let _operator = world.ns.operator().await?;
 
@@ -36,7 +27,7 @@ async fn a_scaler_names_an_hpa_on_its_target_and_takes_over_when_that_goes() -> 
 #[tokio::test]
 async fn observe_decides_beside_an_hpa_and_suspend_leaves_the_target_alone() -> Result<()> {
     let world = World::new("modes", 3, 0).await?;
-    let rival = hpa(&world.ns, "worker").await?;
+    let rival = hpa(&world.ns, "worker", json!({})).await?;
     let (worker, scaler) = world.scaled(6, merged(one_per_partition(), json!({"mode": "Observe"}))).await?;
     let operator = world.ns.operator().await?;
 

@@ -73,10 +73,7 @@ async fn each_rescale_has_an_event_with_its_own_numbers() -> Result<()> {
 #[tokio::test]
 async fn an_event_that_is_refused_fails_nothing() -> Result<()> {
     let world = World::new("muted", 3, 0).await?;
-    let roles = world.ns.api("rbac.authorization.k8s.io/v1", "Role");
-    let mut role = roles.get("operator").await?;
-    role.data["rules"].as_array_mut().context("rules")?.retain(|rule| rule["resources"] != json!(["events"]));
-    roles.replace("operator", &Default::default(), &role).await?;
+    world.ns.revoke("events", "create").await?;
     let operator = world.ns.operator_with(&["--log-level=debug"]).await?;
     let (_worker, scaler) = world.scaled(6, one_per_partition()).await?;
 

@@ -3,7 +3,6 @@
 use anyhow::{Result, bail};
 use harness::kafka::unique;
 use harness::kubernetes::{Namespace, Workload, merged, until};
-use k8s_openapi::api::core::v1::Namespace as NamespaceObject;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::api::{Api, Patch, PatchParams, PostParams};
 use serde_json::json;
@@ -45,11 +44,10 @@ async fn a_stateful_set_is_scaled_through_its_scale_subresource() -> Result<()> 
 
 /// Defines the kind `Fleet` in `group`, with its count at an unusual path. It goes with the namespace.
 async fn define_fleets(ns: &Namespace, group: &str) -> Result<()> {
-    let owner = Api::<NamespaceObject>::all(ns.client.clone()).get(&ns.name).await?.metadata;
     let definition = serde_json::from_value(json!({
         "metadata": {
             "name": format!("fleets.{group}"),
-            "ownerReferences": [{"apiVersion": "v1", "kind": "Namespace", "name": owner.name, "uid": owner.uid}],
+            "ownerReferences": ns.as_owner().await?,
         },
         "spec": {
             "group": group, "scope": "Namespaced", "names": {"kind": "Fleet", "plural": "fleets"},

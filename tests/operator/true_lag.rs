@@ -127,3 +127,20 @@ async fn members_that_never_commit_keep_their_pods() -> Result<()> {
     assert_eq!(worker.counts().await?, [2]);
     Ok(())
 }
+
+#[tokio::test]
+async fn an_excluded_topic_counts_for_neither_lag_nor_cap() -> Result<()> {
+    let world = World::new("excluded", 2, 10).await?;
+    let dead = format!("{}.dead-letters", world.topic);
+    world.kafka.create_topic(&dead, 6).await?;
+    world.kafka.set_commits(&world.group, &dead, &[0; 6]).await?;
+    world.kafka.produce_evenly(&dead, 600).await?;
+    let _operator = world.ns.operator().await?;
+    let (_worker, scaler) = world.scaled(1, json!({"mode": "Observe"})).await?;
+    scaler.until_status("both topics", |status| status["lag"] == 610).await?;
+
+    scaler.change(json!({"excludeTopics": ["unknown", "*.dead-letters"]})).await?;
+    let status = scaler.until_status("one topic", |status| status["lag"] == 10).await?;
+    assert_eq!([&status["partitions"], &status["cap"]], [2, 2]);
+    scaler.until_ready().await.map(drop)
+}

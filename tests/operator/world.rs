@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use harness::kafka::{Consumer, ConsumerOptions, Kafka, unique};
-use harness::kubernetes::{Kubelet, Namespace, Scaler, Workload, merged};
+use harness::kubernetes::{Kubelet, Namespace, Scaler, Tracked, Workload, merged};
 use serde_json::{Value, json};
 use tokio::net::TcpSocket;
 
@@ -64,6 +64,16 @@ pub fn lag_per_replica(lag: u64) -> Value {
 
 pub fn sleepy() -> Value {
     json!({"goal": {"lagPerReplica": 10}, "minReplicas": 0, "behavior": {"idleTimeout": "1s"}})
+}
+
+/// An HPA of the Deployment `worker`, with `changes` merged into its spec. It has no metrics to read, so it
+/// only keeps the count within its bounds.
+pub async fn hpa(ns: &Namespace, name: &str, changes: Value) -> Result<Tracked> {
+    let target = json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": "worker"});
+    let spec = merged(json!({"scaleTargetRef": target, "maxReplicas": 10}), changes);
+    let kind = "HorizontalPodAutoscaler";
+    ns.track(json!({"apiVersion": "autoscaling/v2", "kind": kind, "metadata": {"name": name}, "spec": spec}))
+        .await
 }
 
 /// A port of our own where no broker listens, so that connections are refused for as long as it is kept.

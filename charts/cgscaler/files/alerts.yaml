@@ -38,6 +38,15 @@ groups:
           severity: warning
         annotations:
           summary: "Messages of {{ $labels.namespace }}/{{ $labels.name }} wait {{ $value | humanizeDuration }}, which is over its maxDelay."
+      - alert: CgscalerLateShareHigh
+        expr: >-
+          sum by (namespace, name) (increase(cgscaler_late_messages_total[30m]))
+          / sum by (namespace, name) (increase(cgscaler_messages_total[30m])) > 0.05
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of the messages of {{ $labels.namespace }}/{{ $labels.name }} were late in the last 30 minutes."
       - alert: CgscalerRescalingOften
         expr: sum by (namespace, name) (increase(cgscaler_rescales_total[1h])) > 20
         for: 30m

@@ -287,6 +287,11 @@ spec:
                       kerberos:
                         description: The principal and its keytab, for GSSAPI.
                         properties:
+                          brokerRealm:
+                            description: The brokers' realm, if it is not the principal's.
+                            maxLength: 255
+                            pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
+                            type: string
                           kdcs:
                             description: The realm's KDCs, each as `host` or `host:port`. By default they are looked up in DNS.
                             items:
@@ -1197,6 +1202,11 @@ spec:
                   kerberos:
                     description: The principal and its keytab, for GSSAPI.
                     properties:
+                      brokerRealm:
+                        description: The brokers' realm, if it is not the principal's.
+                        maxLength: 255
+                        pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
+                        type: string
                       kdcs:
                         description: The realm's KDCs, each as `host` or `host:port`. By default they are looked up in DNS.
                         items:
@@ -1647,6 +1657,11 @@ spec:
                   kerberos:
                     description: The principal and its keytab, for GSSAPI.
                     properties:
+                      brokerRealm:
+                        description: The brokers' realm, if it is not the principal's.
+                        maxLength: 255
+                        pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
+                        type: string
                       kdcs:
                         description: The realm's KDCs, each as `host` or `host:port`. By default they are looked up in DNS.
                         items:

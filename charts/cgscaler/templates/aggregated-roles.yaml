@@ -11,10 +11,10 @@ metadata:
     {{- include "cgscaler.labels" $ | nindent 4 }}
     rbac.authorization.k8s.io/aggregate-to-{{ $role }}: "true"
 rules:
-  # Whoever may {{ $role }} workloads may {{ $role }} their scalers; admin includes edit. Only the
+  # Whoever may {{ $role }} workloads may {{ $role }} their scalers and connections; admin includes edit. Only the
   # operator writes the status.
   - apiGroups: [cgscaler.io]
-    resources: [consumergroupscalers]
+    resources: [consumergroupscalers, consumergroupscalers/scale, kafkaconnections]
     verbs: {{ toJson $verbs }}
 {{- end }}
 {{- end }}

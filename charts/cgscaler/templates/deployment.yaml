@@ -9,50 +9,27 @@ spec:
       {{- include "cgscaler.selectorLabels" . | nindent 6 }}
   template:
     metadata:
-      labels:
-        {{- merge (include "cgscaler.labels" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
-      {{- with .Values.podAnnotations }}
-      annotations: {{ toJson . }}
-      {{- end }}
+      {{- include "cgscaler.podMetadata" . | nindent 6 }}
     spec:
-      serviceAccountName: {{ include "cgscaler.name" . }}
-      # Service links would set CGSCALER_* variables, which the operator reads as settings.
-      enableServiceLinks: false
-      securityContext: {{ toJson .Values.podSecurityContext }}
+      serviceAccountName: {{ include "cgscaler.serviceAccount" . }}
+      {{- include "cgscaler.podSpec" . | nindent 6 }}
       containers:
         - name: cgscaler
-          {{- with .Values.image }}
-          image: {{ print .repository (.digest | empty | ternary ":" "@") (.digest | default .tag | default $.Chart.AppVersion) | quote }}
-          imagePullPolicy: {{ .pullPolicy }}
-          {{- end }}
+          {{- include "cgscaler.container" . | nindent 10 }}
           args:
-            - run
+            {{- include "cgscaler.args" . | nindent 12 }}
             - --listen=0.0.0.0:8080
-            - --log-format={{ .Values.log.format }}
-            - --log-level={{ .Values.log.level }}
             # Even one replica overlaps with its successor during an upgrade.
             - --lease={{ include "cgscaler.name" . }}
             - --lease-namespace={{ .Release.Namespace }}
-            - --identity=$(POD_NAME)
-            {{- with .Values.watchNamespaces }}
-            - --watch-namespaces={{ join "," . }}
-            {{- end }}
-            {{- with .Values.selector }}
-            - {{ print "--selector=" . | quote }}
+            {{- with .Values.allowedConnections }}
+            - --allowed-connections={{ join "," . }}
             {{- end }}
             {{- with .Values.cloudIdentity.namespaces }}
             - --cloud-identity-namespaces={{ join "," . }}
             {{- end }}
             {{- with .Values.cloudIdentity.brokers }}
             - {{ print "--cloud-identity-brokers=" (join "," .) | quote }}
-            {{- end }}
-          env:
-            - name: POD_NAME
-              valueFrom:
-                fieldRef:
-                  fieldPath: metadata.name
-            {{- range .Values.env }}
-            - {{ toJson . }}
             {{- end }}
           ports:
             - name: metrics
@@ -71,22 +48,12 @@ spec:
             httpGet: {path: /readyz, port: metrics}
             periodSeconds: 5
             timeoutSeconds: 5
-          resources: {{ toJson .Values.resources }}
-          terminationMessagePolicy: FallbackToLogsOnError
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities:
-              drop: [ALL]
-      nodeSelector: {{ merge (dict) .Values.nodeSelector (dict "kubernetes.io/os" "linux") | toJson }}
-      {{- with .Values.imagePullSecrets }}
-      imagePullSecrets: {{ toJson . }}
-      {{- end }}
-      {{- with .Values.tolerations }}
-      tolerations: {{ toJson . }}
-      {{- end }}
-      {{- with .Values.priorityClassName }}
-      priorityClassName: {{ quote . }}
+      {{- with .Values.topologySpreadConstraints }}
+      topologySpreadConstraints:
+        {{- $ours := dict "labelSelector" (dict "matchLabels" (include "cgscaler.selectorLabels" $ | fromYaml)) }}
+        {{- range . }}
+        - {{ hasKey . "labelSelector" | ternary . (merge (dict) . $ours) | toJson }}
+        {{- end }}
       {{- end }}
       {{- if .Values.affinity }}
       affinity: {{ toJson .Values.affinity }}

@@ -1,11 +1,11 @@
 {{- define "cgscaler.rules" -}}
-# The scalers. Their spec belongs to their authors, so the operator cannot write it.
+# Scalers and connections. Their spec belongs to their authors, so the operator cannot write it.
 - apiGroups: [cgscaler.io]
-  resources: [consumergroupscalers]
+  resources: [consumergroupscalers, kafkaconnections{{ if not .Values.watchNamespaces }}, clusterkafkaconnections{{ end }}]
   verbs: [get, list, watch]
 # Conditions, counts and what was learned.
 - apiGroups: [cgscaler.io]
-  resources: [consumergroupscalers/status]
+  resources: [consumergroupscalers/status, kafkaconnections/status{{ if not .Values.watchNamespaces }}, clusterkafkaconnections/status{{ end }}]
   verbs: [patch]
 {{- range include "cgscaler.targets" . | fromYamlArray }}
 # A target's ready replicas and rollouts, and who else writes its replicas.
@@ -21,10 +21,16 @@
 - apiGroups: [autoscaling]
   resources: [horizontalpodautoscalers]
   verbs: [list, watch]
-# To say why a target's pods do not start.
+# To say why a target's pods do not start, and to find the idle ones.
 - apiGroups: [""]
   resources: [pods]
   verbs: [list]
+{{- if .Values.admissionPolicy.enabled }}
+# To have idle pods removed first. The admission policy confines this to the deletion cost.
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [patch]
+{{- end }}
 # Kafka credentials that a scaler names. With no list or watch, it cannot find any others.
 - apiGroups: [""]
   resources: [secrets]
@@ -35,44 +41,21 @@
   verbs: [create]
 {{- end }}
 
-{{- define "cgscaler.subjects" -}}
-- kind: ServiceAccount
-  name: {{ include "cgscaler.name" . }}
-  namespace: {{ .Release.Namespace | quote }}
-{{- end -}}
-
+{{- /* An upgrade with --reuse-values leaves this value unset. */}}
+{{- if ne (toString .Values.serviceAccount.create) "false" }}
 apiVersion: v1
 kind: ServiceAccount
 metadata:
-  {{- include "cgscaler.metadata" . | nindent 2 }}
+  name: {{ include "cgscaler.serviceAccount" . }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "cgscaler.labels" . | nindent 4 }}
   {{- with .Values.serviceAccount.annotations }}
   annotations: {{ toJson . }}
   {{- end }}
-
-{{- /* A Role in each watched namespace, or else one ClusterRole. */}}
-{{- range $namespace := .Values.watchNamespaces | default (list "") }}
-{{- $kind := empty $namespace | ternary "ClusterRole" "Role" }}
-{{- $metadata := dict "name" (include "cgscaler.globalName" $) "labels" (include "cgscaler.labels" $ | fromYaml) }}
-{{- if $namespace }}{{ $_ := set $metadata "namespace" $namespace }}{{ end }}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: {{ $kind }}
-metadata:
-  {{- toYaml $metadata | nindent 2 }}
-rules:
-  {{- include "cgscaler.rules" $ | nindent 2 }}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: {{ $kind }}Binding
-metadata:
-  {{- toYaml $metadata | nindent 2 }}
-roleRef:
-  apiGroup: rbac.authorization.k8s.io
-  kind: {{ $kind }}
-  name: {{ $metadata.name }}
-subjects:
-  {{- include "cgscaler.subjects" $ | nindent 2 }}
 {{- end }}
+{{- $account := include "cgscaler.serviceAccount" . }}
+{{- include "cgscaler.grant" (dict "root" . "suffix" "" "account" $account "rules" (include "cgscaler.rules" .)) }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -98,4 +81,4 @@ roleRef:
   kind: Role
   name: {{ include "cgscaler.name" . }}
 subjects:
-  {{- include "cgscaler.subjects" . | nindent 2 }}
+  - {kind: ServiceAccount, name: {{ quote $account }}, namespace: {{ quote .Release.Namespace }}}

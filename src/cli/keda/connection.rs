@@ -108,6 +108,7 @@ fn kerberos(trigger: &mut Trigger) -> Result<Kerberos> {
     trigger.settle("password", Fate::ToDo, "a scaler logs in with a keytab: make one with ktutil");
     let service = trigger.setting("kerberosServiceName", "kafka.sasl.kerberos.serviceName")?;
     Ok(Kerberos {
+        broker_realm: None,
         kdcs: krb5::kdcs(&config.unwrap_or_default(), &realm),
         principal: if user.contains('@') { user } else { format!("{user}@{realm}") },
         keytab: trigger.required_credential("keytab", "kafka.sasl.kerberos.keytab"),

@@ -3,16 +3,16 @@
 use kube::api::ApiResource;
 use kube::core::GroupVersion;
 
-use crate::controller::cluster::{Cluster, Lane, is_name};
+use crate::controller::api_server::{ApiServer, Lane, is_name};
 
 /// The error is a sentence for the scaler's status.
-pub async fn discover(cluster: &Cluster, api_version: &str, kind: &str) -> Result<ApiResource, String> {
+pub async fn discover(api: &ApiServer, api_version: &str, kind: &str) -> Result<ApiResource, String> {
     let version = (api_version.parse::<GroupVersion>().ok())
         .filter(|_| api_version.splitn(2, '/').all(is_name))
         .ok_or_else(|| format!("{api_version:?} is not an apiVersion"))?;
     let listing = match version.group.is_empty() {
-        true => cluster.read(Lane::Lookup, cluster.client.list_core_api_resources(api_version)).await,
-        false => cluster.read(Lane::Lookup, cluster.client.list_api_group_resources(api_version)).await,
+        true => api.read(Lane::Lookup, api.client.list_core_api_resources(api_version)).await,
+        false => api.read(Lane::Lookup, api.client.list_api_group_resources(api_version)).await,
     };
     let resources = match listing {
         Ok(listing) => listing.resources,

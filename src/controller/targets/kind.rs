@@ -4,15 +4,15 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use backon::Retryable;
 use kube::api::{ApiResource, Object};
 use serde_json::Value;
 
 use super::discovery::discover;
-use super::{TargetKey, Workload};
-use crate::controller::backoff::Backoff;
-use crate::controller::cluster::Cluster;
-use crate::controller::lock;
-use crate::controller::watch::{Bells, Change, Name, watch};
+use super::key::TargetKey;
+use super::workload::Workload;
+use crate::controller::api_server::{ApiServer, Change, Name, Notifiers, delays, watch};
+use crate::lock::lock;
 
 pub enum Lookup {
     /// The first list has not arrived.
@@ -25,7 +25,7 @@ pub enum Lookup {
 pub struct Kind {
     api_version: String,
     kind: String,
-    bells: Bells,
+    notifiers: Notifiers<TargetKey>,
     state: Mutex<State>,
 }
 
@@ -39,21 +39,17 @@ struct State {
 }
 
 impl Kind {
-    pub fn new(api_version: &str, kind: &str, bells: Bells) -> Self {
-        Self { api_version: api_version.into(), kind: kind.into(), bells, state: Mutex::default() }
+    pub fn new(api_version: &str, kind: &str, notifiers: Notifiers<TargetKey>) -> Self {
+        Self { api_version: api_version.into(), kind: kind.into(), notifiers, state: Mutex::default() }
     }
 
-    pub async fn follow(&self, cluster: &Cluster, namespace: Option<&str>) {
-        let mut backoff = Backoff::new(Duration::from_secs(1), Duration::from_secs(30));
-        let resource = loop {
-            match discover(cluster, &self.api_version, &self.kind).await {
-                Ok(resource) => break Arc::new(resource),
-                Err(message) => self.settle(Err(message)),
-            }
-            tokio::time::sleep(backoff.step()).await;
-        };
+    pub async fn follow(&self, api: &ApiServer, namespace: Option<&str>) {
+        let discovery = (|| discover(api, &self.api_version, &self.kind))
+            .retry(delays(Duration::from_secs(1), Duration::from_secs(30)))
+            .notify(|message: &String, _| self.settle(Err(message.clone())));
+        let Ok(resource) = discovery.await.map(Arc::new) else { return };
         let mut synced = false;
-        watch(cluster.api(&resource, namespace), None, |change| match change {
+        watch(api.objects(&resource, namespace), None, |change| match change {
             Change::Listed(name, object) => self.replace(name, Some(self.digest(&object))),
             Change::Changed(name, object) => self.update(name, self.digest(&object)),
             Change::Gone(name) => self.replace(name, None),
@@ -92,7 +88,7 @@ impl Kind {
         let mut state = lock(&self.state);
         if !state.workloads.get(&name).is_some_and(|known| workload.is_older_than(known)) {
             state.workloads.insert(name.clone(), Arc::new(workload));
-            self.bells.ring(&TargetKey::new(name, &self.api_version, &self.kind));
+            self.notifiers.notify(&TargetKey::new(name, &self.api_version, &self.kind));
         }
     }
 
@@ -101,11 +97,11 @@ impl Kind {
             Some(workload) => lock(&self.state).workloads.insert(name.clone(), Arc::new(workload)),
             None => lock(&self.state).workloads.remove(&name),
         };
-        self.bells.ring(&TargetKey::new(name, &self.api_version, &self.kind));
+        self.notifiers.notify(&TargetKey::new(name, &self.api_version, &self.kind));
     }
 
     fn settle(&self, resource: Result<Arc<ApiResource>, String>) {
         lock(&self.state).resource = Some(resource);
-        self.bells.ring_kind(&self.kind);
+        self.notifiers.notify_each(|target| target.kind == self.kind);
     }
 }

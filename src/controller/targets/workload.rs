@@ -1,31 +1,44 @@
 //! The few facts that are kept of a workload.
 
+use std::time::Duration;
+
 use k8s_openapi::api::autoscaling::v1::Scale;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
-use kube::api::{Object, ObjectMeta};
+use kube::api::Object;
 use kube::core::Selector;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::controller::cluster::MANAGER;
-use crate::controller::fingerprint;
+use super::scale::{is_marked_asleep, manager_of_replicas};
+use crate::controller::text::fingerprint;
 use crate::scaling::{Replicas, Target};
+
+/// `kubectl rollout restart` changes this annotation of the pod template, and nothing else.
+const RESTART_STAMP: &str = "kubectl.kubernetes.io/restartedAt";
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Workload {
+    pub uid: String,
     /// The resource version that these facts are of.
     pub version: String,
     /// Only `/scale` knows where this kind keeps its counts, and it has not been asked about this version.
     pub needs_scale: bool,
+    pub is_built_in: bool,
     pub replicas: Replicas,
     pub pods: Replicas,
     /// `None` for a kind that does not report readiness.
     pub ready: Option<Replicas>,
     pub rolling: bool,
+    /// A hash of the pod template.
+    pub template: u64,
+    /// The same without the stamp of a restart.
     pub revision: u64,
+    pub grace_period: Option<Duration>,
     pub pod_selector: Option<String>,
     /// The field manager that set `replicas`, unless we did.
     pub set_by: Option<String>,
+    /// Its zero is the operator's.
+    pub is_marked_asleep: bool,
     /// Why its controller cannot create pods, such as a quota.
     pub failure: Option<String>,
 }
@@ -35,32 +48,31 @@ impl Workload {
     pub fn new(object: &Object<Option<Value>, Value>, built_in: bool) -> Self {
         let spec = object.spec.as_ref().unwrap_or(&Value::Null);
         let status = object.status.as_ref().unwrap_or(&Value::Null);
-        let number = |value: &Value| value.as_u64().and_then(|number| Replicas::try_from(number).ok());
         let counted = |field: &str| number(&status[field]).or(built_in.then_some(0));
-        let pods = counted("replicas").unwrap_or(0);
-        // A StatefulSet that is updated by hand, or only in part, has old pods for as long as its owner likes.
-        let strategy = &spec["updateStrategy"];
-        let held =
-            strategy["type"] == "OnDelete" || number(&strategy["rollingUpdate"]["partition"]) > Some(0);
-        let rolls = !held && spec["paused"] != true && !spec["template"].is_null();
-        let updated =
-            number(&status["updatedReplicas"]).or((built_in && !spec["strategy"].is_null()).then_some(0));
-        let revisions_differ = status["currentRevision"] != status["updateRevision"];
+        let (pods, rolling) = pods_and_rollout(spec, status);
+        // An Argo Rollout with `workloadRef` keeps its template in another object, and shows only its hash.
+        let template =
+            if spec["workloadRef"].is_null() { &spec["template"] } else { &status["currentPodHash"] };
         let mut conditions = status["conditions"].as_array().into_iter().flatten();
         Self {
+            uid: object.metadata.uid.clone().unwrap_or_default(),
             version: object.metadata.resource_version.clone().unwrap_or_default(),
             needs_scale: !built_in,
+            is_built_in: built_in,
             replicas: number(&spec["replicas"]).unwrap_or(0),
             pods,
-            ready: counted("readyReplicas"),
-            rolling: rolls && updated.map_or(built_in && revisions_differ && pods > 0, |new| new < pods),
-            revision: fingerprint(&spec["template"].to_string()).into(),
+            ready: counted("readyReplicas").map(|ready| if built_in { ready.min(pods) } else { ready }),
+            rolling,
+            template: fingerprint(&template.to_string()).into(),
+            revision: fingerprint(&unstamped(template).to_string()).into(),
+            grace_period: template["spec"]["terminationGracePeriodSeconds"].as_u64().map(Duration::from_secs),
             pod_selector: LabelSelector::deserialize(&spec["selector"])
                 .ok()
                 .and_then(|selector| Selector::try_from(selector).ok())
                 .filter(|selector| !selector.selects_all())
                 .map(|selector| selector.to_string()),
             set_by: manager_of_replicas(&object.metadata),
+            is_marked_asleep: is_marked_asleep(&object.metadata),
             failure: conditions
                 .find(|condition| condition["type"] == "ReplicaFailure" && condition["status"] == "True")
                 .and_then(|condition| condition["message"].as_str())
@@ -75,7 +87,8 @@ impl Workload {
             version: scale.metadata.resource_version.unwrap_or_default(),
             needs_scale: false,
             replicas: count(scale.spec.and_then(|spec| spec.replicas).unwrap_or(0)),
-            pods: count(status.replicas),
+            // A built-in kind's own status knows which pods are being deleted.
+            pods: if self.is_built_in { self.pods } else { count(status.replicas) },
             pod_selector: status.selector.or_else(|| self.pod_selector.clone()),
             ..self.clone()
         }
@@ -92,18 +105,52 @@ impl Workload {
             pods: self.pods,
             ready: self.ready.unwrap_or(self.pods),
             rolling: self.rolling,
+            uid: fingerprint(&self.uid).into(),
+            template: self.template,
             revision: self.revision,
+            grace_period: self.grace_period,
+            set_by: self.set_by.clone(),
             ..Target::default()
         }
     }
 }
 
-fn manager_of_replicas(metadata: &ObjectMeta) -> Option<String> {
-    let owners = metadata.managed_fields.iter().flatten().filter(|entry| {
-        entry.fields_v1.as_ref().is_some_and(|fields| fields.0["f:spec"].get("f:replicas").is_some())
-    });
-    let latest = owners.max_by_key(|entry| entry.time.as_ref().map(|time| time.0))?;
-    latest.manager.clone().filter(|manager| manager != MANAGER)
+fn number(value: &Value) -> Option<Replicas> {
+    value.as_u64()?.try_into().ok()
+}
+
+/// The pods that are not being deleted, and whether a controller is replacing some of an older template.
+fn pods_and_rollout(spec: &Value, status: &Value) -> (Replicas, bool) {
+    let (pods, updated) = (number(&status["replicas"]).unwrap_or(0), number(&status["updatedReplicas"]));
+    let strategy = &spec["updateStrategy"];
+    // A StatefulSet that is updated by hand, or only in part, has old pods for as long as its owner likes.
+    let is_held = strategy["type"] == "OnDelete" || number(&strategy["rollingUpdate"]["partition"]) > Some(0);
+    if is_held || spec["paused"] == true || (spec["template"].is_null() && spec["workloadRef"].is_null()) {
+        return (pods, false);
+    }
+    // A StatefulSet counts a pod that is being deleted in `replicas`, but not in `updatedReplicas`.
+    if !status["updateRevision"].is_null() && status["currentRevision"] == status["updateRevision"] {
+        return (updated.unwrap_or(0).min(pods), false);
+    }
+    // These kinds leave a count of zero out. Others may have no such count at all.
+    let counts_updates = !(spec["strategy"].is_null()
+        && status["updateRevision"].is_null()
+        && status["currentPodHash"].is_null());
+    (pods, updated.or(counts_updates.then_some(0)).is_some_and(|updated| updated < pods))
+}
+
+/// The template as it would be had it never been restarted.
+fn unstamped(template: &Value) -> Value {
+    let mut template = template.clone();
+    if let Some(Value::Object(metadata)) = template.get_mut("metadata")
+        && let Some(Value::Object(annotations)) = metadata.get_mut("annotations")
+        && annotations.contains_key(RESTART_STAMP)
+    {
+        annotations.retain(|key, _| key != RESTART_STAMP);
+        let are_left = !annotations.is_empty();
+        metadata.retain(|key, _| are_left || key != "annotations");
+    }
+    template
 }
 
 #[cfg(test)]
@@ -137,6 +184,38 @@ mod tests {
         };
         assert_eq!(revision(1, "a"), revision(5, "a"));
         assert_ne!(revision(1, "a"), revision(1, "b"));
+    }
+
+    #[test]
+    fn a_stateful_set_whose_pod_is_terminating_does_not_roll() {
+        let status = json!({
+            "replicas": 3, "readyReplicas": 3, "updatedReplicas": 2, "currentRevision": "a", "updateRevision": "a",
+        });
+        assert!(workload(json!({"replicas": 2, "template": {}}), status).target().is_settled());
+    }
+
+    #[test]
+    fn a_rollout_with_a_workload_ref_shows_its_template_and_its_rollout_in_its_status() {
+        let rollout = |status| workload(json!({"replicas": 3, "workloadRef": {"name": "worker"}}), status);
+        let before = rollout(json!({"replicas": 3, "updatedReplicas": 3, "currentPodHash": "a"}));
+        let after = rollout(json!({"replicas": 3, "currentPodHash": "b"}));
+        assert!(!before.rolling && after.rolling);
+        assert!(before.template != after.template && before.revision != after.revision);
+    }
+
+    #[test]
+    fn a_restart_changes_the_template_but_not_the_revision_that_release_0_1_stored() {
+        for metadata in
+            [json!({"labels": {"a": "b"}}), json!({"annotations": {"z": "1"}, "labels": {"a": "b"}})]
+        {
+            let mut template = json!({"metadata": metadata, "spec": {"terminationGracePeriodSeconds": 45}});
+            let before = workload(json!({"template": template}), json!({}));
+            assert_eq!(before.revision, u64::from(fingerprint(&template.to_string())));
+            assert_eq!(before.grace_period, Some(Duration::from_secs(45)));
+            template["metadata"]["annotations"][RESTART_STAMP] = json!("2027-01-04T12:00:00Z");
+            let after = workload(json!({"template": template}), json!({}));
+            assert!(after.revision == before.revision && after.template != before.template);
+        }
     }
 
     #[test]

@@ -10,7 +10,7 @@ use tokio::process::Command;
 const REPOSITORY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
 
 pub struct Shell {
-    kubeconfig: String,
+    pub kubeconfig: String,
     /// It ends when its standard input is dropped.
     _sandbox: Option<Child>,
 }

@@ -2,7 +2,8 @@
 
 use anyhow::{Context, Result, ensure};
 use k8s_openapi::api::core::v1::Namespace as NamespaceObject;
-use kube::api::{Api, ApiResource, DeleteParams, DynamicObject, GroupVersionKind, PostParams};
+use k8s_openapi::api::events::v1::Event;
+use kube::api::{Api, ApiResource, DeleteParams, DynamicObject, GroupVersionKind, ListParams, PostParams};
 use kube::{Client, Config};
 use serde_json::{Value, json};
 use tokio::process::Command;
@@ -36,12 +37,13 @@ impl Namespace {
         Api::<NamespaceObject>::all(namespace.client.clone()).create(&PostParams::default(), &object).await?;
         let rule = |group: &str, resources: &[&str], verbs: &[&str]| json!({"apiGroups": [group], "resources": resources, "verbs": verbs});
         let rules = json!([
-            rule("cgscaler.io", &["consumergroupscalers"], &["get", "list", "watch"]),
-            rule("cgscaler.io", &["consumergroupscalers/status"], &["patch"]),
+            rule("cgscaler.io", &["consumergroupscalers", "kafkaconnections"], &["get", "list", "watch"]),
+            rule("cgscaler.io", &["consumergroupscalers/status", "kafkaconnections/status"], &["patch"]),
             rule("apps", &["deployments", "statefulsets"], &["get", "list", "watch"]),
             rule("apps", &["deployments/scale", "statefulsets/scale"], &["get", "patch"]),
             rule("autoscaling", &["horizontalpodautoscalers"], &["list", "watch"]),
             rule("", &["pods"], &["list"]),
+            rule("", &["pods"], &["patch"]),
             rule("", &["secrets"], &["get"]),
             rule("events.k8s.io", &["events"], &["create"]),
             rule("coordination.k8s.io", &["leases"], &["get", "create", "update"]),
@@ -62,6 +64,40 @@ impl Namespace {
         }))
         .await?;
         Ok(())
+    }
+
+    /// Takes away the operator's rule that grants just this.
+    pub async fn revoke(&self, resource: &str, verb: &str) -> Result<()> {
+        let roles = self.api("rbac.authorization.k8s.io/v1", "Role");
+        let mut role = roles.get("operator").await?;
+        let rules = role.data["rules"].as_array_mut().context("the Role has no rules")?;
+        let is_it = |rule: &Value| rule["resources"] == json!([resource]) && rule["verbs"] == json!([verb]);
+        rules.remove(rules.iter().position(is_it).context("the Role has no such rule")?);
+        Ok(roles.replace("operator", &PostParams::default(), &role).await.map(drop)?)
+    }
+
+    /// The events about one object, the oldest first.
+    pub async fn events(&self, kind: &str, name: &str) -> Result<Vec<Event>> {
+        events_about(&Api::namespaced(self.client.clone(), &self.name), kind, name).await
+    }
+
+    /// A `KafkaConnection`, or a `ClusterKafkaConnection` that goes with this namespace.
+    pub async fn connection(&self, kind: &str, name: &str, spec: Value) -> Result<Tracked> {
+        let mut manifest = json!({"apiVersion": "cgscaler.io/v1alpha1", "kind": kind, "metadata": {"name": name}, "spec": spec});
+        if kind == "KafkaConnection" {
+            return self.track(manifest).await;
+        }
+        manifest["metadata"]["ownerReferences"] = self.as_owner().await?;
+        let resource = ApiResource::from_gvk(&GroupVersionKind::gvk("cgscaler.io", "v1alpha1", kind));
+        let api = Api::all_with(self.client.clone(), &resource);
+        let created = api.create(&PostParams::default(), &serde_json::from_value(manifest)?).await?;
+        Tracked::new(api, created)
+    }
+
+    /// The `ownerReferences` of a cluster-wide object that should go with this namespace.
+    pub async fn as_owner(&self) -> Result<Value> {
+        let uid = Api::<NamespaceObject>::all(self.client.clone()).get(&self.name).await?.metadata.uid;
+        Ok(json!([{"apiVersion": "v1", "kind": "Namespace", "name": self.name, "uid": uid}]))
     }
 
     pub fn api(&self, api_version: &str, kind: &str) -> Api<DynamicObject> {
@@ -92,6 +128,13 @@ impl Namespace {
         let field = |name| manifest[name].as_str().with_context(|| format!("the manifest has no {name}"));
         Ok(self.api(field("apiVersion")?, field("kind")?))
     }
+}
+
+pub(super) async fn events_about(events: &Api<Event>, kind: &str, name: &str) -> Result<Vec<Event>> {
+    let about = format!("regarding.kind={kind},regarding.name={name}");
+    let mut events = events.list(&ListParams::default().fields(&about)).await?.items;
+    events.sort_by_key(|event| event.event_time.as_ref().map(|time| time.0));
+    Ok(events)
 }
 
 async fn install_crd() -> Result<()> {

@@ -24,6 +24,8 @@ pub struct Launch {
     pub server: Option<String>,
     /// Gives it the sandbox's full rights, which watching all namespaces takes.
     pub as_admin: bool,
+    /// The kubeconfig of another cluster than the shared one, and the user to be there.
+    pub elsewhere: Option<(String, String)>,
     /// By default, the one that Cargo built beside the running test.
     pub binary: Option<PathBuf>,
 }
@@ -61,9 +63,12 @@ impl Operator {
     /// Returns once it is ready.
     pub async fn start(launch: Launch) -> Result<Self> {
         let files = TempDir::new()?;
-        let mut config = Kubeconfig::read()?;
+        let (mut config, name) = match launch.elsewhere {
+            Some((kubeconfig, user)) => (Kubeconfig::read_from(kubeconfig)?, user),
+            None => (Kubeconfig::read()?, OPERATOR_USER.into()),
+        };
         for user in config.auth_infos.iter_mut().filter_map(|user| user.auth_info.as_mut()) {
-            user.impersonate = (!launch.as_admin).then(|| OPERATOR_USER.into());
+            user.impersonate = (!launch.as_admin).then(|| name.clone());
         }
         for cluster in config.clusters.iter_mut().filter_map(|cluster| cluster.cluster.as_mut()) {
             cluster.server = launch.server.clone().or(cluster.server.take());

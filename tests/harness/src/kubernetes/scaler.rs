@@ -4,9 +4,10 @@ use std::ops::Deref;
 
 use anyhow::Result;
 use k8s_openapi::api::events::v1::Event;
-use kube::api::{Api, ListParams};
+use kube::api::Api;
 use serde_json::{Value, json};
 
+use super::namespace::events_about;
 use super::{Namespace, Tracked, merged};
 
 pub struct Scaler {
@@ -93,10 +94,7 @@ impl Scaler {
 
     /// The oldest first.
     pub async fn events(&self) -> Result<Vec<Event>> {
-        let about = format!("regarding.kind=ConsumerGroupScaler,regarding.name={}", self.name);
-        let mut events = self.events.list(&ListParams::default().fields(&about)).await?.items;
-        events.sort_by_key(|event| event.event_time.as_ref().map(|time| time.0));
-        Ok(events)
+        events_about(&self.events, "ConsumerGroupScaler", &self.name).await
     }
 }
 

@@ -1,17 +1,25 @@
 //! What one pass over a scaler found, and the conditions that follow from it.
 
-use crate::scaling::{Decision, Figures, Memory, Reason, Replicas, Why};
+use crate::api::Finding;
+use crate::scaling::{Decision, Figures, Memory, Replicas, Timeliness, Why};
 
 pub struct Report {
     pub generation: i64,
     pub outcome: Outcome,
+    /// Of the target's pods.
+    pub selector: Option<String>,
     pub memory: Memory,
 }
 
 #[expect(clippy::large_enum_variant, reason = "a report lives for one pass, and nearly all are decided")]
 pub enum Outcome {
     /// The spec or the target leaves nothing to decide.
-    Blocked(Why),
+    Blocked {
+        why: Why,
+        current: Option<Replicas>,
+        /// What Kafka shows all the same.
+        measured: Option<(Figures, Timeliness)>,
+    },
     Decided {
         current: Replicas,
         decision: Decision,
@@ -21,46 +29,36 @@ pub enum Outcome {
     },
 }
 
-/// A condition without its times.
-#[derive(Clone, Copy)]
-pub struct Finding<'a> {
-    pub type_: &'static str,
-    /// `None` is `Unknown`.
-    pub holds: Option<bool>,
-    pub reason: &'static str,
-    pub message: &'a str,
-}
-
-/// Whether a reason for not following demand is something broken. A choice or a wait is not.
-pub fn is_fault(reason: Reason) -> bool {
-    use Reason::{Learning, ManualAssignment, NoCommits, Settling, StoppedByUser, Suspended};
-    !matches!(reason, Suspended | StoppedByUser | ManualAssignment | NoCommits | Learning | Settling)
+impl Outcome {
+    pub fn decision(&self) -> Option<&Decision> {
+        match self {
+            Self::Blocked { .. } => None,
+            Self::Decided { decision, .. } => Some(decision),
+        }
+    }
 }
 
 impl Report {
     pub fn decision(&self) -> Option<&Decision> {
-        match &self.outcome {
-            Outcome::Blocked(_) => None,
-            Outcome::Decided { decision, .. } => Some(decision),
-        }
+        self.outcome.decision()
     }
 
     pub fn why(&self) -> &Why {
         match &self.outcome {
-            Outcome::Blocked(why) | Outcome::Decided { decision: Decision { why, .. }, .. } => why,
+            Outcome::Blocked { why, .. } | Outcome::Decided { decision: Decision { why, .. }, .. } => why,
         }
     }
 
     pub fn fault(&self) -> Option<&Why> {
         match &self.outcome {
-            Outcome::Blocked(why) => Some(why),
+            Outcome::Blocked { why, .. } => Some(why),
             Outcome::Decided { fault, .. } => fault.as_ref(),
         }
     }
 
     pub fn current(&self) -> Option<Replicas> {
         match self.outcome {
-            Outcome::Blocked(_) => None,
+            Outcome::Blocked { current, .. } => current,
             Outcome::Decided { current, .. } => Some(current),
         }
     }
@@ -74,7 +72,17 @@ impl Report {
     }
 
     pub fn figures(&self) -> Figures {
-        self.decision().map(|decision| decision.figures).unwrap_or_default()
+        match &self.outcome {
+            Outcome::Blocked { measured, .. } => measured.as_ref().map(|it| it.0).unwrap_or_default(),
+            Outcome::Decided { decision, .. } => decision.figures,
+        }
+    }
+
+    pub fn timeliness(&self) -> Option<&Timeliness> {
+        match &self.outcome {
+            Outcome::Blocked { measured, .. } => measured.as_ref().map(|it| &it.1),
+            Outcome::Decided { decision, .. } => Some(&decision.timeliness),
+        }
     }
 
     pub fn diagnoses(&self) -> &[Why] {
@@ -85,8 +93,8 @@ impl Report {
         matches!(self.outcome, Outcome::Decided { observing: true, .. })
     }
 
-    /// High lag, a limit or a diagnosis leaves `Ready` true: GitOps tools wait on it.
-    pub fn conditions(&self) -> [Finding<'_>; 4] {
+    /// Lateness, a limit or a diagnosis leaves `Ready` true: GitOps tools wait on it.
+    pub fn conditions(&self) -> [Finding<'_>; 5] {
         fn because(holds: Option<bool>, why: &Why) -> (Option<bool>, &'static str, &str) {
             (holds, why.reason.as_str(), &why.message)
         }
@@ -111,11 +119,18 @@ impl Report {
             (None, Some(why)) => because(None, why),
             (None, None) => (Some(true), "NoDiagnosis", "nothing is known to be wrong"),
         };
+        let on_time = match self.timeliness().map(|it| (it.on_time, it.message.as_str())) {
+            Some((Some(true), message)) => (Some(true), "WithinGoal", message),
+            Some((Some(false), message)) => (Some(false), "Late", message),
+            Some((None, message)) if !message.is_empty() => (None, "NotMeasured", message),
+            _ => (None, "NotMeasured", fault.map_or("the wait is not known yet", |why| &why.message)),
+        };
         [
             ("Ready", ready),
             ("ScalingActive", active),
             ("ScalingLimited", limited),
             ("ConsumersHealthy", healthy),
+            ("OnTime", on_time),
         ]
         .map(|(type_, (holds, reason, message))| Finding { type_, holds, reason, message })
     }

@@ -1,16 +1,17 @@
 //! Turns reports into a scaler's status, and stores it.
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
-use kube::api::{Patch, PatchParams};
-use serde::de::IgnoredAny;
-use serde_json::json;
 
-use super::cluster::{CallError, Cluster, Lane, MANAGER};
-use super::report::{Finding, Report};
-use super::{Identity, clipped, scaler_resource};
-use crate::api::{Demand, Diagnosis, Remembered, Rescale, Status, Subject, rounded};
-use crate::scaling::{Replicas, Why};
+use super::report::Report;
+use super::scaler_id::ScalerId;
+use crate::api::{
+    Demand, Diagnosis, Finding, Outlook, Remembered, Rescale, Reserve, Rise, Status, Subject, rounded,
+    timestamp,
+};
+use crate::controller::api_server::{ApiServer, CallError};
+use crate::controller::text::clipped;
+use crate::scaling::{self, Proposal, Replicas, Span, Why};
 
 const RESCALES_KEPT: usize = 10;
 const LONGEST_MESSAGE: usize = 2048;
@@ -30,11 +31,11 @@ impl StatusWriter {
         &self.latest
     }
 
-    pub fn note_rescale(&mut self, from: Replicas, to: Replicas, why: &Why) {
+    pub fn note_rescale(&mut self, from: Replicas, Proposal { replicas: to, why }: &Proposal) {
         let (time, rescales) = (now(), &mut self.latest.rescales);
         rescales.drain(..rescales.len().saturating_sub(RESCALES_KEPT - 1));
         let (reason, message) = (why.reason.to_string(), text(&why.message));
-        rescales.push(Rescale { time: time.clone(), from, to, reason, message });
+        rescales.push(Rescale { time: time.clone(), from, to: *to, reason, message });
         self.latest.last_scale_time = Some(time);
         self.is_stored = false;
     }
@@ -42,8 +43,8 @@ impl StatusWriter {
     /// Says whether that took a write.
     pub async fn store(
         &mut self,
-        cluster: &Cluster,
-        scaler: &Identity,
+        api: &ApiServer,
+        scaler: &ScalerId,
         subject: Option<&Subject>,
         report: &Report,
     ) -> Result<bool, CallError> {
@@ -52,16 +53,7 @@ impl StatusWriter {
             return Ok(false);
         }
         (self.latest, self.is_stored) = (Status { update_time: Some(now()), ..status }, false);
-
-        // Replaces the status whole, and never that of a newer scaler with the same name.
-        let operations = json!([
-            {"op": "test", "path": "/metadata/uid", "value": scaler.uid},
-            {"op": "add", "path": "/status", "value": self.latest},
-        ]);
-        let patch = Patch::<()>::Json(serde_json::from_value(operations).expect("a well-formed JSON patch"));
-        let params = PatchParams { field_manager: Some(MANAGER.into()), ..PatchParams::default() };
-        let api = cluster.api::<Option<IgnoredAny>, IgnoredAny>(&scaler_resource(), Some(&scaler.name.0));
-        cluster.write(Lane::Reporting, api.patch_status(&scaler.name.1, &params, &patch)).await?;
+        api.replace_status(&ScalerId::resource(), &scaler.name, &scaler.uid, &self.latest).await?;
         self.is_stored = true;
         Ok(true)
     }
@@ -80,6 +72,10 @@ fn next(before: &Status, subject: Option<&Subject>, report: &Report) -> Status {
     // A rate that decays towards zero must get there, or an idle scaler would be rewritten for ever.
     let figure = |value: Option<f64>| rounded((value? * 100.0).round() / 100.0);
     let diagnosis = |why: &Why| Diagnosis { reason: why.reason.to_string(), message: text(&why.message) };
+    let condition = |finding: Finding<'_>| {
+        Finding { message: &text(finding.message), ..finding }
+            .condition(&before.conditions, Some(report.generation))
+    };
     Status {
         observed_generation: Some(report.generation),
         update_time: before.update_time.clone(),
@@ -88,10 +84,10 @@ fn next(before: &Status, subject: Option<&Subject>, report: &Report) -> Status {
         cap_message: decision.and_then(|decision| decision.cap.as_ref()).map(|cap| text(&cap.why.message)),
         lag: figures.lag,
         delay_seconds: figure(figures.delay.map(|delay| delay.as_secs_f64())),
-        delay: figures.delay.map(|delay| crate::scaling::Span(delay).to_string()),
+        delay: figures.delay.map(|delay| Span(delay).to_string()),
         expected_rate: figure(figures.expected_rate),
-        selector: None,
-        outlook: None,
+        selector: report.selector.clone(),
+        outlook: decision.and_then(|decision| outlook(&decision.outlook)),
         arrival_rate: figure(figures.arrival_rate),
         consumption_rate: figure(figures.consumption_rate),
         pod_capacity: figure(figures.pod_capacity),
@@ -109,25 +105,20 @@ fn next(before: &Status, subject: Option<&Subject>, report: &Report) -> Status {
         diagnoses: report.diagnoses().iter().map(diagnosis).collect(),
         last_scale_time: before.last_scale_time.clone(),
         rescales: before.rescales.clone(),
-        conditions: report.conditions().map(|finding| condition(finding, before, report.generation)).into(),
+        conditions: report.conditions().map(condition).into(),
         subject: subject.cloned(),
         learned: Some(Remembered::from(&report.memory)).filter(|learned| *learned != Remembered::default()),
     }
 }
 
-fn condition(finding: Finding<'_>, before: &Status, generation: i64) -> Condition {
-    let status = match finding.holds {
-        Some(true) => "True",
-        Some(false) => "False",
-        None => "Unknown",
-    };
-    let unchanged = before.condition(finding.type_).filter(|condition| condition.status == status);
-    Condition {
-        type_: finding.type_.into(),
-        status: status.into(),
-        reason: finding.reason.into(),
-        message: text(finding.message),
-        observed_generation: Some(generation),
-        last_transition_time: unchanged.map_or_else(now, |condition| condition.last_transition_time.clone()),
-    }
+fn outlook(outlook: &scaling::Outlook) -> Option<Outlook> {
+    let rise = outlook.rise.as_ref().map(|rise| Rise {
+        time: timestamp(rise.at),
+        rate: rounded(rise.rate).unwrap_or_default(),
+        period_seconds: rise.period.as_secs(),
+        message: text(&rise.message),
+    });
+    let reserve =
+        outlook.reserve.as_ref().map(|it| Reserve { replicas: it.replicas, message: text(&it.why.message) });
+    (rise.is_some() || reserve.is_some()).then_some(Outlook { rise, reserve })
 }

@@ -9,11 +9,10 @@ use prometheus_client::collector::Collector;
 use prometheus_client::encoding::{DescriptorEncoder, NoLabelSet};
 use prometheus_client::metrics::MetricType;
 
-use super::leadership::Mandate;
-use super::lock;
 use super::report::Report;
-use super::watch::Name;
+use crate::controller::api_server::{Mandate, Name};
 use crate::kafka::Pool;
+use crate::lock::lock;
 use crate::scaling::{Figures, Goal, Policy, Replicas};
 
 /// One scaler's numbers. What is unknown has no series, rather than a zero.
@@ -25,7 +24,9 @@ struct Record {
     current: Option<Replicas>,
     desired: Option<Replicas>,
     /// Type, reason, and whether it is true, of each condition that is known.
-    conditions: [Option<(&'static str, &'static str, bool)>; 4],
+    conditions: [Option<(&'static str, &'static str, bool)>; 5],
+    messages: u64,
+    late_messages: u64,
     decisions: Tally,
     errors: Tally,
     rescales: Tally,
@@ -52,6 +53,9 @@ const GAUGES: &[Gauge] = &[
     }),
     ("cgscaler_max_delay_seconds", "The goal for the delay.", |it| it.max_delay.map(|max| max.as_secs_f64())),
     ("cgscaler_arrival_rate", "Messages produced each second.", |it| it.figures.arrival_rate),
+    ("cgscaler_expected_rate", "Messages a second that the group's past leads the scaler to expect.", |it| {
+        it.figures.expected_rate
+    }),
     ("cgscaler_consumption_rate", "Messages committed each second.", |it| it.figures.consumption_rate),
     ("cgscaler_pod_capacity", "Messages that one pod can handle each second.", |it| it.figures.pod_capacity),
     ("cgscaler_partitions", "Partitions of the group's topics.", |it| it.figures.partitions.map(f64::from)),
@@ -93,18 +97,23 @@ impl Metrics {
 }
 
 impl Series {
-    pub fn set_policy(&self, policy: &Policy) {
-        lock(&self.record).max_delay = match policy.goal {
-            Goal::MaxDelay(goal) => Some(goal),
-            Goal::LagPerReplica(_) | Goal::OnePerPartition => None,
+    pub fn set_policy(&self, policy: Option<&Policy>) {
+        lock(&self.record).max_delay = match policy.map(|policy| policy.goal) {
+            Some(Goal::MaxDelay(goal)) => Some(goal),
+            _ => None,
         };
     }
 
+    /// Must be called once for each decision.
     pub fn record(&self, report: &Report) {
         let mut record = lock(&self.record);
         (record.figures, record.cap) = (report.figures(), report.cap());
         (record.current, record.desired) = (report.current(), report.desired());
         record.conditions = report.conditions().map(|it| Some((it.type_, it.reason, it.holds?)));
+        if let Some(timeliness) = report.timeliness() {
+            record.messages = record.messages.saturating_add(timeliness.messages);
+            record.late_messages = record.late_messages.saturating_add(timeliness.late_messages);
+        }
         record.decisions.add(report.why().reason.as_str());
         if let Some(fault) = report.fault() {
             record.errors.add(fault.reason.as_str());
@@ -169,6 +178,20 @@ impl Collector for Metrics {
             for &(type_, reason, holds) in record.conditions.iter().flatten() {
                 let labels = (labels(name), [("type", type_), ("reason", reason)]);
                 family.encode_family(&labels)?.encode_gauge(&u32::from(holds))?;
+            }
+        }
+
+        type Total = fn(&Record) -> u64;
+        let totals: [(_, _, Total); 2] = [
+            ("cgscaler_messages", "Messages that were handled in time or turned late.", |it| it.messages),
+            ("cgscaler_late_messages", "Messages that waited past the goal.", |it| it.late_messages),
+        ];
+        for (metric, help, total) in totals {
+            let mut family = out.encode_descriptor(metric, help, None, MetricType::Counter)?;
+            for (name, record) in &records {
+                family
+                    .encode_family(&labels(name))?
+                    .encode_counter::<NoLabelSet, _, u64>(&total(record), None)?;
             }
         }
 

@@ -34,7 +34,8 @@ impl FromStr for BrokerPattern {
 }
 
 impl CloudIdentity {
-    pub fn permit(&self, namespace: &str, servers: &[String]) -> Result<(), Problem> {
+    /// `namespace` is `None` for a ClusterKafkaConnection, which names its own.
+    pub fn permit(&self, namespace: Option<&str>, servers: &[String]) -> Result<(), Problem> {
         let refuse = |what: String, flag: &str| {
             let message = format!(
                 "{what} may not use the operator's cloud identity: give keys in kafka.sasl.aws, \
@@ -42,7 +43,9 @@ impl CloudIdentity {
             );
             Err(Problem::new(Reason::CloudIdentityRefused, message))
         };
-        if !self.namespaces.iter().any(|allowed| allowed == namespace) {
+        if let Some(namespace) =
+            namespace.filter(|namespace| !self.namespaces.iter().any(|it| it == namespace))
+        {
             return refuse(format!("namespace {namespace}"), "--cloud-identity-namespaces");
         }
         match servers.iter().find(|server| !self.brokers.iter().any(|pattern| pattern.0.is_match(server))) {
@@ -62,7 +65,7 @@ mod tests {
         let identity = CloudIdentity { namespaces: vec!["shop".into()], brokers };
         let permits = |namespace, servers: &[&str]| {
             identity
-                .permit(namespace, &servers.iter().map(|&server| server.into()).collect::<Vec<_>>())
+                .permit(Some(namespace), &servers.iter().map(|&server| server.into()).collect::<Vec<_>>())
                 .is_ok()
         };
         assert!(permits("shop", &["b-1.msk.example:9098", "B-22.msk.example:9098"]));

@@ -1,22 +1,19 @@
-//! A watch that never ends, and the bells that pass its news on to scalers.
+//! A watch that never ends.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::fmt::Debug;
 use std::pin::pin;
-use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use futures::StreamExt;
 use kube::runtime::watcher::{self, Event};
 use kube::{Api, Resource, ResourceExt};
 use serde::de::DeserializeOwned;
-use tokio::sync::Notify;
 use tracing::{info, warn};
 
-use super::backoff::Backoff;
-use super::cluster::describe;
-use super::lock;
-use super::targets::TargetKey;
+use super::backoff::Retry;
+use super::calls::describe;
+use crate::clock;
 
 /// A watch that has been silent for this long is opened anew, in case its connection died unnoticed.
 const WATCH_SECONDS: u32 = 60;
@@ -46,13 +43,13 @@ where
     config.label_selector = selector.map(str::to_owned);
     let path = api.resource_url().to_owned();
     let mut events = pin!(watcher::watcher(api, config));
-    let mut backoff = Backoff::new(Duration::from_millis(500), Duration::from_secs(10));
+    let mut backoff = Retry::new(Duration::from_millis(500), Duration::from_secs(10));
     let mut failed_at = Instant::now();
     let name = |object: &K| (object.namespace().unwrap_or_default(), object.name_any());
     let (mut known, mut listed) = (HashSet::new(), HashSet::new());
 
     while let Some(event) = events.next().await {
-        if !matches!(event, Err(_) | Ok(Event::Init)) && !backoff.is_fresh() {
+        if !matches!(event, Err(_) | Ok(Event::Init)) && backoff.failures() > 0 {
             info!("watching {path} again");
             backoff.reset();
         }
@@ -85,12 +82,18 @@ where
                 {
                     backoff.reset();
                 }
-                if backoff.is_fresh() {
+                if backoff.failures() == 0 {
                     let cause = cause(&error);
-                    warn!("cannot watch {path}: {cause}");
+                    warn!("cannot watch {path}: {cause}; trying again");
                     report(Change::Failed(cause));
                 }
-                tokio::time::sleep(backoff.step()).await;
+                // The CRD has been deleted, and every object with it.
+                if matches!(&error, watcher::Error::InitialListFailed(kube::Error::Api(it)) if it.code == 404)
+                {
+                    known.drain().for_each(|gone| report(Change::Gone(gone)));
+                    report(Change::Synced);
+                }
+                tokio::time::sleep(backoff.fail(clock::now())).await;
             }
         }
     }
@@ -101,46 +104,5 @@ fn cause(error: &watcher::Error) -> String {
     match error {
         InitialListFailed(error) | WatchStartFailed(error) | WatchFailed(error) => describe(error),
         other => other.to_string(),
-    }
-}
-
-/// Who to wake when something about a target changes.
-#[derive(Clone, Default)]
-pub struct Bells(Arc<Mutex<HashMap<TargetKey, Vec<Arc<Notify>>>>>);
-
-/// Dropping this takes the bell down.
-pub struct Listening {
-    bells: Bells,
-    target: TargetKey,
-    bell: Arc<Notify>,
-}
-
-impl Bells {
-    pub fn listen(&self, target: &TargetKey, bell: &Arc<Notify>) -> Listening {
-        lock(&self.0).entry(target.clone()).or_default().push(bell.clone());
-        Listening { bells: self.clone(), target: target.clone(), bell: bell.clone() }
-    }
-
-    pub fn ring(&self, target: &TargetKey) {
-        lock(&self.0).get(target).into_iter().flatten().for_each(|bell| bell.notify_one());
-    }
-
-    pub fn ring_kind(&self, kind: &str) {
-        let bells = lock(&self.0);
-        let of_kind = bells.iter().filter(|(target, _)| target.kind == kind);
-        of_kind.flat_map(|(_, bells)| bells).for_each(|bell| bell.notify_one());
-    }
-}
-
-impl Drop for Listening {
-    fn drop(&mut self) {
-        let mut all = lock(&self.bells.0);
-        let Some(bells) = all.get_mut(&self.target) else { return };
-        if let Some(index) = bells.iter().position(|bell| Arc::ptr_eq(bell, &self.bell)) {
-            bells.swap_remove(index);
-        }
-        if bells.is_empty() {
-            all.remove(&self.target);
-        }
     }
 }

@@ -2,7 +2,7 @@
 
 use super::secrets::Contents;
 use crate::api::{self, Kafka, Mechanism, SecretKey};
-use crate::kafka::{Aws, AwsKeys, Connection, Identity, Login, OAuth, Sasl, Secret, Tls};
+use crate::kafka::{Aws, AwsKeys, Connection, Identity, Kerberos, Keytab, Login, OAuth, Sasl, Secret, Tls};
 use crate::scaling::{Problem, Reason};
 
 /// Every Secret that `kafka` names, once. The chart's admission policy checks the same fields.
@@ -13,7 +13,8 @@ pub fn secret_names(kafka: &Kafka) -> Vec<&str> {
     let aws = aws.flat_map(|it| [&it.access_key_id, &it.secret_access_key, &it.session_token]);
     let oauth = kafka.sasl.iter().flat_map(|it| &it.oauth);
     let oauth = oauth.flat_map(|it| [it.client_id_from.as_ref(), Some(&it.client_secret), it.ca.as_ref()]);
-    let references = tls.chain(login).chain(aws).flatten().chain(oauth.flatten());
+    let keytab = kafka.sasl.iter().flat_map(|it| &it.kerberos).map(|it| &it.keytab);
+    let references = tls.chain(login).chain(aws).flatten().chain(oauth.flatten()).chain(keytab);
     let mut names: Vec<_> = references.map(|reference| reference.name.as_str()).collect();
     names.sort_unstable();
     names.dedup();
@@ -22,7 +23,7 @@ pub fn secret_names(kafka: &Kafka) -> Vec<&str> {
 
 /// `secrets` holds each of [`secret_names`] with its contents.
 pub fn resolve(kafka: &Kafka, secrets: &[(&str, &Contents)]) -> Result<Connection, Problem> {
-    let values = Values(secrets);
+    let values = Values { secrets, trims_spaces: kafka.trim_spaces };
     Ok(Connection {
         bootstrap_servers: kafka.bootstrap_servers.clone(),
         tls: kafka.tls.as_ref().map(|tls| values.tls(tls)).transpose()?,
@@ -30,7 +31,10 @@ pub fn resolve(kafka: &Kafka, secrets: &[(&str, &Contents)]) -> Result<Connectio
     })
 }
 
-struct Values<'a>(&'a [(&'a str, &'a Contents)]);
+struct Values<'a> {
+    secrets: &'a [(&'a str, &'a Contents)],
+    trims_spaces: bool,
+}
 
 impl Values<'_> {
     fn tls(&self, tls: &api::Tls) -> Result<Tls, Problem> {
@@ -44,7 +48,11 @@ impl Values<'_> {
                     .map(Secret::from),
             }),
         };
-        Ok(Tls { ca: self.optional("tls.ca", &tls.ca, &["ca.crt"])?, with_public_roots: false, identity })
+        Ok(Tls {
+            ca: self.optional("tls.ca", &tls.ca, &["ca.crt"])?,
+            with_public_roots: tls.public_roots,
+            identity,
+        })
     }
 
     fn sasl(&self, sasl: &api::Sasl) -> Result<Sasl, Problem> {
@@ -55,7 +63,9 @@ impl Values<'_> {
             Mechanism::OAuthBearer => {
                 Sasl::OAuth(self.oauth(sasl.oauth.as_ref().ok_or_else(|| absent("sasl.oauth"))?)?)
             }
-            Mechanism::Gssapi => return Err(absent("sasl.kerberos")),
+            Mechanism::Gssapi => {
+                Sasl::Gssapi(self.kerberos(sasl.kerberos.as_ref().ok_or_else(|| absent("sasl.kerberos"))?)?)
+            }
             Mechanism::AwsMskIam => {
                 Sasl::AwsMskIam(self.aws(sasl.aws.as_ref().ok_or_else(|| absent("sasl.aws"))?)?)
             }
@@ -100,6 +110,18 @@ impl Values<'_> {
         Ok(Aws { region: aws.region.clone(), keys: keys.transpose()? })
     }
 
+    fn kerberos(&self, declared: &api::Kerberos) -> Result<Kerberos, Problem> {
+        let (_, keytab) = self.bytes("sasl.kerberos.keytab", &declared.keytab, &["keytab"])?;
+        let kerberos = Kerberos {
+            principal: declared.principal.clone(),
+            keytab: Some(Keytab(keytab.into())),
+            service_name: declared.service_name.clone(),
+            realm: declared.broker_realm.clone(),
+            kdcs: declared.kdcs.clone(),
+        };
+        kerberos.check().map(|()| kerberos)
+    }
+
     fn required(
         &self,
         field: &str,
@@ -118,26 +140,35 @@ impl Values<'_> {
         reference.as_ref().map(|reference| self.value(field, reference, usual)).transpose()
     }
 
-    /// The named key, or else the first of the `usual` ones that the Secret has.
-    fn value(&self, field: &str, reference: &SecretKey, usual: &[&str]) -> Result<String, Problem> {
+    /// The named key, or else the first of the `usual` ones that the Secret has, with its value.
+    fn bytes(&self, field: &str, reference: &SecretKey, usual: &[&str]) -> Result<(&str, &[u8]), Problem> {
         let SecretKey { name, key } = reference;
-        let unusable = |why: String| Problem::new(Reason::SecretUnusable, format!("kafka.{field}: {why}"));
-        let (_, contents) = (self.0.iter().find(|(known, _)| known == name))
-            .ok_or_else(|| unusable(format!("Secret {name} was not read")))?;
-        let data = contents.as_ref().map_err(|why| unusable(why.clone()))?;
+        let (_, contents) = (self.secrets.iter().find(|(known, _)| known == name))
+            .ok_or_else(|| unusable(field, &format!("Secret {name} was not read")))?;
+        let data = contents.as_ref().map_err(|why| unusable(field, why))?;
         let keys = key.as_deref().map_or(usual.to_vec(), |key| vec![key]);
         let (key, bytes) = (keys.iter().find_map(|&key| data.get_key_value(key)))
-            .ok_or_else(|| unusable(format!("Secret {name} has no key {}", keys.join(" or "))))?;
-        let not = |what| unusable(format!("key {key} of Secret {name} is {what}"));
+            .ok_or_else(|| unusable(field, &format!("Secret {name} has no key {}", keys.join(" or "))))?;
+        Ok((key, &bytes.0))
+    }
+
+    fn value(&self, field: &str, reference: &SecretKey, usual: &[&str]) -> Result<String, Problem> {
+        let (key, bytes) = self.bytes(field, reference, usual)?;
+        let not = |what| unusable(field, &format!("key {key} of Secret {} is {what}", reference.name));
         // librdkafka takes C strings, which a NUL would cut short.
-        let text = str::from_utf8(&bytes.0).ok().filter(|text| !text.contains('\0'));
+        let text = str::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
         let text = text.ok_or_else(|| not("not UTF-8 text; certificates and keys must be PEM"))?;
         // What `echo` and editors add to a file. Spaces may be part of a password.
-        match text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']) {
+        let text = text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']);
+        match if self.trims_spaces { text.trim() } else { text } {
             "" => Err(not("empty")),
             text => Ok(text.into()),
         }
     }
+}
+
+fn unusable(field: &str, why: &str) -> Problem {
+    Problem::new(Reason::SecretUnusable, format!("kafka.{field}: {why}"))
 }
 
 fn absent(field: &str) -> Problem {
@@ -176,6 +207,13 @@ mod tests {
     }
 
     #[test]
+    fn spaces_are_trimmed_on_request() {
+        let sasl = json!({"mechanism": "PLAIN", "username": "app", "password": {"name": "login"}});
+        let trimmed = resolved(json!({"sasl": sasl, "trimSpaces": true}), &[("password", b" two words\t\n")]);
+        assert_eq!(trimmed.unwrap(), with_password(b"two words").unwrap());
+    }
+
+    #[test]
     fn a_value_that_cannot_be_used_is_named_and_not_shown() {
         assert_eq!(
             with_password(b"\n").unwrap_err(),
@@ -201,6 +239,19 @@ mod tests {
             with("tls.crt", "other").unwrap_err(),
             "kafka.tls.key: Secret c has no key tls.key or user.key"
         );
+    }
+
+    #[test]
+    fn a_keytab_is_passed_on_byte_for_byte() {
+        let kerberos = json!({"principal": "app@EXAMPLE.COM", "keytab": {"name": "a"}, "kdcs": ["kdc:88"]});
+        let kafka = json!({"sasl": {"mechanism": "GSSAPI", "kerberos": kerberos}, "trimSpaces": true});
+        // One key of app@EXAMPLE.COM, whose last bytes look like a space and a line end.
+        let bytes =
+            b"\x05\x02\0\0\0\x24\0\x01\0\x0bEXAMPLE.COM\0\x03app\0\0\0\x01\0\0\0\0\x01\0\x12\0\x03\xff \n";
+        let Some(Sasl::Gssapi(kerberos)) = resolved(kafka, &[("keytab", bytes)]).unwrap().sasl else {
+            panic!()
+        };
+        assert_eq!((kerberos.keytab, &*kerberos.service_name), (Some(Keytab(bytes.into())), "kafka"));
     }
 
     #[test]

@@ -7,12 +7,16 @@ use std::sync::Arc;
 use std::task::Poll;
 use std::time::Duration;
 
-use kube::Client;
-use kube::api::{Api, ApiResource, Object};
+use kube::api::{Api, ApiResource, Object, Patch, PatchParams};
+use kube::core::DynamicResourceScope;
+use kube::{Client, Resource};
+use serde::Serialize;
+use serde::de::IgnoredAny;
+use serde_json::json;
 use tokio::sync::{Semaphore, watch};
 use tokio::task::AbortHandle;
 
-use super::leadership::Mandate;
+use super::mandate::Mandate;
 
 /// The name that our writes carry in `managedFields` and in events.
 pub const MANAGER: &str = "cgscaler";
@@ -77,23 +81,25 @@ pub fn is_name(text: &str) -> bool {
 }
 
 #[derive(Clone)]
-pub struct Cluster {
+pub struct ApiServer {
     pub client: Client,
+    /// This replica's name.
+    pub identity: Arc<str>,
     mandate: Mandate,
     lanes: Arc<[Semaphore; 4]>,
     term: watch::Receiver<()>,
 }
 
-/// Dropping this ends every task that [`Cluster::spawn`] started.
+/// Dropping this ends every task that [`ApiServer::spawn`] started.
 pub struct Term {
     _open: watch::Sender<()>,
 }
 
-impl Cluster {
-    pub fn begin_term(client: Client, mandate: Mandate) -> (Self, Term) {
+impl ApiServer {
+    pub fn begin_term(client: Client, mandate: Mandate, identity: &str) -> (Self, Term) {
         let (open, term) = watch::channel(());
         let lanes = Arc::new(std::array::from_fn(|_| Semaphore::new(CALLS_PER_LANE)));
-        (Self { client, mandate, lanes, term }, Term { _open: open })
+        (Self { client, identity: identity.into(), mandate, lanes, term }, Term { _open: open })
     }
 
     pub fn spawn(&self, work: impl Future<Output = ()> + Send + 'static) -> AbortHandle {
@@ -113,7 +119,18 @@ impl Cluster {
     }
 
     /// An API that decodes only the spec `S` and the status `T`, in one namespace or in all.
-    pub fn api<S: Clone, T: Clone>(&self, kind: &ApiResource, namespace: Option<&str>) -> Api<Object<S, T>> {
+    pub fn objects<S: Clone, T: Clone>(
+        &self,
+        kind: &ApiResource,
+        namespace: Option<&str>,
+    ) -> Api<Object<S, T>> {
+        self.objects_as(kind, namespace)
+    }
+
+    pub fn objects_as<K>(&self, kind: &ApiResource, namespace: Option<&str>) -> Api<K>
+    where
+        K: Resource<DynamicType = ApiResource, Scope = DynamicResourceScope>,
+    {
         match namespace {
             Some(namespace) => Api::namespaced_with(self.client.clone(), namespace, kind),
             None => Api::all_with(self.client.clone(), kind),
@@ -141,6 +158,26 @@ impl Cluster {
             false => Poll::Ready(Err(CallError::NotLeader)),
         })
         .await
+    }
+
+    /// Replaces a status whole, and never that of a newer object with the same name. The namespace of a
+    /// cluster-wide object is empty.
+    pub async fn replace_status(
+        &self,
+        kind: &ApiResource,
+        (namespace, name): &(String, String),
+        uid: &str,
+        status: &impl Serialize,
+    ) -> Result<(), CallError> {
+        let operations = json!([
+            {"op": "test", "path": "/metadata/uid", "value": uid},
+            {"op": "add", "path": "/status", "value": status},
+        ]);
+        let patch = Patch::<()>::Json(serde_json::from_value(operations).expect("a well-formed JSON patch"));
+        let params = PatchParams { field_manager: Some(MANAGER.into()), ..PatchParams::default() };
+        let namespace = Some(namespace.as_str()).filter(|namespace| !namespace.is_empty());
+        let objects = self.objects::<Option<IgnoredAny>, IgnoredAny>(kind, namespace);
+        self.write(Lane::Reporting, objects.patch_status(name, &params, &patch)).await.map(drop)
     }
 }
 

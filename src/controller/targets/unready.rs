@@ -6,55 +6,53 @@ use k8s_openapi::api::core::v1::{Pod, PodStatus};
 use kube::api::{ApiResource, ListParams};
 use serde::de::IgnoredAny;
 
-use super::backoff::Backoff;
-use super::cluster::{Cluster, Lane};
-use super::targets::Workload;
+use super::workload::Workload;
+use crate::controller::api_server::{ApiServer, Lane, Retry};
 use crate::scaling::Time;
 
-const LOOKS: Backoff = Backoff::new(Duration::from_secs(20), Duration::from_secs(600));
-
+/// `None` while every pod is ready.
 #[derive(Default)]
-pub struct Unready(Option<Spell>);
+pub struct Unready(Option<Box<Episode>>);
 
-struct Spell {
-    revision: u64,
-    looks: Backoff,
-    next_look: Time,
+struct Episode {
+    template: u64,
+    /// When to list the pods next.
+    looks: Retry,
     cause: Option<String>,
 }
 
 impl Unready {
     pub async fn cause(
         &mut self,
-        cluster: &Cluster,
+        api: &ApiServer,
         namespace: &str,
         workload: &Workload,
         now: Time,
     ) -> Option<String> {
-        let all_ready = workload.target().ready >= workload.replicas;
-        self.0.take_if(|spell| all_ready || spell.revision != workload.revision);
+        let all_ready = workload.ready.unwrap_or(workload.pods) >= workload.replicas;
+        self.0.take_if(|episode| all_ready || episode.template != workload.template);
         if all_ready {
             return None;
         }
-        let spell = self.0.get_or_insert_with(|| {
-            let mut looks = LOOKS;
-            Spell { revision: workload.revision, next_look: now + looks.step(), looks, cause: None }
+        let episode = self.0.get_or_insert_with(|| {
+            let mut looks = Retry::new(Duration::from_secs(10), Duration::from_secs(600));
+            looks.fail(now);
+            Box::new(Episode { template: workload.template, looks, cause: None })
         });
         if workload.failure.is_some() {
             return workload.failure.clone();
         }
-        if let Some(selector) =
-            workload.pod_selector.as_ref().filter(|_| workload.pods > 0 && now >= spell.next_look)
-        {
-            spell.next_look = now + spell.looks.step();
-            let pods = cluster.api::<IgnoredAny, PodStatus>(&ApiResource::erase::<Pod>(&()), Some(namespace));
+        let is_due = workload.pods > 0 && episode.looks.remaining(now).is_none();
+        if let Some(selector) = workload.pod_selector.as_ref().filter(|_| is_due) {
+            episode.looks.fail(now);
+            let pods = api.objects::<IgnoredAny, PodStatus>(&ApiResource::erase::<Pod>(&()), Some(namespace));
             let params = ListParams::default().labels(selector).match_any();
-            if let Ok(pods) = Box::pin(cluster.read(Lane::Reporting, pods.list(&params))).await {
+            if let Ok(pods) = Box::pin(api.read(Lane::Reporting, pods.list(&params))).await {
                 let staying = pods.iter().filter(|pod| pod.metadata.deletion_timestamp.is_none());
-                spell.cause = staying.filter_map(|pod| pod.status.as_ref()).find_map(obstacle);
+                episode.cause = staying.filter_map(|pod| pod.status.as_ref()).find_map(obstacle);
             }
         }
-        spell.cause.clone()
+        episode.cause.clone()
     }
 }
 

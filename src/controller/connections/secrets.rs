@@ -8,9 +8,8 @@ use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
 use kube::Api;
 
-use super::cluster::{Cluster, Lane, is_name};
-use super::lock;
-use super::watch::Name;
+use crate::controller::api_server::{ApiServer, Lane, Name, is_name};
+use crate::lock::lock;
 
 const FRESH_FOR: Duration = Duration::from_secs(30);
 const RETRY_AFTER: Duration = Duration::from_secs(5);
@@ -49,13 +48,13 @@ impl SharedSecret {
     }
 
     /// Returns the same `Arc` for as long as the Secret is unchanged.
-    pub async fn contents(&self, cluster: &Cluster) -> Arc<Contents> {
+    pub async fn contents(&self, api: &ApiServer) -> Arc<Contents> {
         let mut latest = self.latest.lock().await;
         let known = match latest.as_ref() {
             Some((contents, due)) if Instant::now() < *due => return contents.clone(),
             other => other.map(|(contents, _)| contents.clone()),
         };
-        let (read, certain) = Box::pin(self.read(cluster)).await;
+        let (read, certain) = Box::pin(self.read(api)).await;
         let due = Instant::now() + if read.is_ok() { FRESH_FOR } else { RETRY_AFTER };
         // A credential stays good while the API server is away.
         let contents = known.filter(|known| !certain || **known == read).unwrap_or_else(|| Arc::new(read));
@@ -64,13 +63,13 @@ impl SharedSecret {
     }
 
     /// Also says whether the answer is about the Secret, rather than about the API server.
-    async fn read(&self, cluster: &Cluster) -> (Contents, bool) {
+    async fn read(&self, api: &ApiServer) -> (Contents, bool) {
         let (namespace, name) = &self.name;
         if !is_name(name) {
             return (Err(format!("{name:?} is not the name of a Secret")), true);
         }
-        let secrets = Api::<Secret>::namespaced(cluster.client.clone(), namespace);
-        match cluster.read(Lane::Lookup, secrets.get_opt(name)).await {
+        let secrets = Api::<Secret>::namespaced(api.client.clone(), namespace);
+        match api.read(Lane::Lookup, secrets.get_opt(name)).await {
             Ok(Some(secret)) => (Ok(secret.data.unwrap_or_default()), true),
             Ok(None) => (Err(format!("there is no Secret {name} in namespace {namespace}")), true),
             Err(error) => (Err(format!("cannot read Secret {name}: {error}")), error.code() == Some(403)),

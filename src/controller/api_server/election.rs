@@ -4,7 +4,6 @@
 //! write for [`MANDATE`] from the moment that it *sent* a renewal; a standby waits [`LEASE`] from the moment
 //! that it *saw* one. So the leader has stopped before another starts, whether or not it knows.
 
-use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use k8s_openapi::api::coordination::v1::{Lease, LeaseSpec};
@@ -13,8 +12,8 @@ use k8s_openapi::jiff::Timestamp;
 use kube::api::{Api, ObjectMeta, PostParams};
 use tracing::{info, warn};
 
-use super::cluster::{CallError, within};
-use super::lock;
+use super::calls::{CallError, within};
+use super::mandate::Mandate;
 
 const LEASE: Duration = Duration::from_secs(12);
 const MANDATE: Duration = Duration::from_secs(8);
@@ -23,37 +22,6 @@ const LOOK_EVERY: Duration = Duration::from_millis(750);
 const CALL_DEADLINE: Duration = Duration::from_secs(4);
 /// A leader that cannot renew keeps its histories this long, in case it is the API server that is away.
 const PATIENCE: Duration = Duration::from_secs(60);
-
-/// The right to write to the cluster. The default is not to have it.
-#[derive(Clone, Debug, Default)]
-pub struct Mandate(Arc<Mutex<Grant>>);
-
-#[derive(Clone, Copy, Debug, Default)]
-enum Grant {
-    #[default]
-    None,
-    Until(Instant),
-    Unelected,
-}
-
-impl Mandate {
-    pub fn holds(&self) -> bool {
-        match *lock(&self.0) {
-            Grant::None => false,
-            Grant::Until(deadline) => Instant::now() < deadline,
-            Grant::Unelected => true,
-        }
-    }
-
-    /// For an operator that runs without a Lease.
-    pub fn assume(&self) {
-        *lock(&self.0) = Grant::Unelected;
-    }
-
-    fn revoke(&self) {
-        *lock(&self.0) = Grant::None;
-    }
-}
 
 pub struct Election {
     leases: Api<Lease>,
@@ -99,7 +67,7 @@ impl Election {
             }
         }
         self.mandate.revoke();
-        warn!("no longer leading");
+        warn!("no longer leading: the Lease could not be renewed, so this replica stands by");
     }
 
     /// Hands the Lease back, so that a standby need not wait for it to run out.
@@ -163,7 +131,7 @@ impl Election {
         lease.spec.get_or_insert_default().renew_time = Some(MicroTime(Timestamp::now()));
         match self.store(&lease).await {
             Ok(stored) => {
-                *lock(&self.mandate.0) = Grant::Until(sent + MANDATE);
+                self.mandate.extend_to(sent + MANDATE);
                 (self.held, self.seen) = (Some(stored), None);
                 Ok(true)
             }

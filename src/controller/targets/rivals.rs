@@ -9,10 +9,11 @@ use kube::ResourceExt;
 use kube::api::Object;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
+use tokio::sync::watch;
 
-use super::lock;
-use super::targets::TargetKey;
-use super::watch::{Bells, Name};
+use super::key::TargetKey;
+use crate::controller::api_server::{Change, Name, Notifiers};
+use crate::lock::lock;
 
 /// Of two claims on a target the lesser wins: any HPA, then the older scaler, then the first by name.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -44,8 +45,10 @@ pub fn claim_of_hpa(hpa: &Object<HpaSpec, IgnoredAny>) -> (TargetKey, Claim) {
 }
 
 pub struct Rivals {
-    bells: Bells,
+    notifiers: Notifiers<TargetKey>,
     claims: Mutex<Claims>,
+    /// Which claimants have been listed in full.
+    listed: watch::Sender<[bool; 2]>,
 }
 
 #[derive(Default)]
@@ -55,12 +58,41 @@ struct Claims {
 }
 
 impl Rivals {
-    pub fn new(bells: Bells) -> Self {
-        Self { bells, claims: Mutex::default() }
+    pub fn new(notifiers: Notifiers<TargetKey>) -> Self {
+        Self { notifiers, claims: Mutex::default(), listed: watch::Sender::default() }
+    }
+
+    pub async fn all_known(&self) {
+        let _ = self.listed.subscribe().wait_for(|listed| *listed == [true; 2]).await;
+    }
+
+    /// Follows a watch of one kind of claimant.
+    pub fn note<K>(
+        &self,
+        claimant: Claimant,
+        change: &Change<K>,
+        claim: impl Fn(&K) -> Option<(TargetKey, Claim)>,
+    ) {
+        match change {
+            Change::Listed(name, it) | Change::Changed(name, it) => {
+                self.set(claimant, name.clone(), claim(it))
+            }
+            Change::Gone(name) => self.set(claimant, name.clone(), None),
+            Change::Synced => self.listed.send_modify(|listed| listed[claimant as usize] = true),
+            Change::Failed(_) => {}
+        }
+    }
+
+    /// The name of the scaler that writes to this target, in any release of the operator.
+    pub fn scaler_in_charge(&self, target: &TargetKey) -> Option<String> {
+        match lock(&self.claims).by_target.get(target)?.iter().min()? {
+            Claim::Scaler { name, .. } => Some(name.clone()),
+            Claim::Hpa { .. } => None,
+        }
     }
 
     /// Records what an autoscaler now scales, if anything.
-    pub fn set(&self, claimant: Claimant, name: Name, claim: Option<(TargetKey, Claim)>) {
+    fn set(&self, claimant: Claimant, name: Name, claim: Option<(TargetKey, Claim)>) {
         let claimant = (claimant, name);
         let mut claims = lock(&self.claims);
         if claims.by_claimant.get(&claimant) == claim.as_ref() {
@@ -69,14 +101,14 @@ impl Rivals {
         if let Some((target, withdrawn)) = claims.by_claimant.remove(&claimant) {
             let mut others = claims.by_target.remove(&target).unwrap_or_default();
             others.retain(|other| *other != withdrawn);
-            self.bells.ring(&target);
+            self.notifiers.notify(&target);
             if !others.is_empty() {
                 claims.by_target.insert(target, others);
             }
         }
         if let Some((target, claim)) = claim {
             claims.by_target.entry(target.clone()).or_default().push(claim.clone());
-            self.bells.ring(&target);
+            self.notifiers.notify(&target);
             claims.by_claimant.insert(claimant, (target, claim));
         }
     }
@@ -103,7 +135,7 @@ mod tests {
 
     #[test]
     fn kedas_hpa_is_named_with_its_scaled_object_until_it_points_elsewhere() {
-        let rivals = Rivals::new(Bells::default());
+        let rivals = Rivals::new(Notifiers::default());
         let point_at = |target: &str| {
             let owner =
                 json!({"apiVersion": "keda.sh/v1alpha1", "kind": "ScaledObject", "name": "so", "uid": "1"});

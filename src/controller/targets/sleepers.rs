@@ -1,0 +1,114 @@
+//! Finding targets that the operator put to sleep, and waking them where no scaler will.
+
+use kube::api::{Api, ApiResource, DynamicObject, ListParams};
+use kube::discovery::{Discovery, Scope};
+use tracing::{info, warn};
+
+use super::discovery::discover;
+use super::key::TargetKey;
+use super::scale::{is_marked_asleep, read_scale, write_scale};
+use crate::api::TargetRef;
+use crate::controller::api_server::{ApiServer, CallError, Event, Lane, Severity, is_name, persist};
+use crate::scaling::Reason;
+
+const PAGE: u32 = 200;
+
+pub struct Sleeper {
+    pub key: TargetKey,
+    api_version: String,
+}
+
+/// Every workload that is marked asleep, of any kind that has a `/scale` and that the operator may list.
+pub async fn sleepers(api: &ApiServer, namespace: Option<&str>) -> Result<Vec<Sleeper>, CallError> {
+    let served =
+        persist(|| api.read(Lane::Lookup, Discovery::new(api.client.clone()).run_aggregated())).await?;
+    let scalable: Vec<_> = (served.groups().flat_map(|group| group.resources_by_stability()))
+        .filter(|(_, it)| {
+            it.scope == Scope::Namespaced && it.subresources.iter().any(|(sub, _)| sub.plural == "scale")
+        })
+        .map(|(kind, _)| kind)
+        .collect();
+    drop(served);
+    // One kind whose conversion webhook is down must not keep the others waiting for long.
+    let lists = scalable.iter().map(async |kind| {
+        let listed = tokio::time::timeout(
+            std::time::Duration::from_secs(60),
+            persist(|| marked(api, kind, namespace)),
+        );
+        listed.await.unwrap_or(Err(CallError::Timeout)).unwrap_or_else(|error| {
+            warn!("cannot list {}, so any that sleep with no scaler stay at 0 for now: {error}", kind.plural);
+            Vec::new()
+        })
+    });
+    Ok(futures::future::join_all(lists).await.into_iter().flatten().collect())
+}
+
+async fn marked(
+    api: &ApiServer,
+    kind: &ApiResource,
+    namespace: Option<&str>,
+) -> Result<Vec<Sleeper>, CallError> {
+    let workloads: Api<DynamicObject> = api.objects_as(kind, namespace);
+    let (mut params, mut found) = (ListParams::default().limit(PAGE), Vec::new());
+    loop {
+        let page = match api.read(Lane::Lookup, workloads.list_metadata(&params)).await {
+            Err(error) if matches!(error.code(), Some(403 | 404)) => return Ok(found),
+            other => other?,
+        };
+        for metadata in page.items.into_iter().map(|it| it.metadata).filter(is_marked_asleep) {
+            let name = (metadata.namespace.unwrap_or_default(), metadata.name.unwrap_or_default());
+            let key = TargetKey::new(name, &kind.api_version, &kind.kind);
+            found.push(Sleeper { key, api_version: kind.api_version.clone() });
+        }
+        params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
+        if params.continue_token.is_none() {
+            return Ok(found);
+        }
+    }
+}
+
+impl Sleeper {
+    pub fn of(namespace: &str, target: &TargetRef) -> Self {
+        Self { key: TargetKey::of(namespace, target), api_version: target.api_version.clone() }
+    }
+
+    /// Starts one pod if it is at zero, and gives the cause in the log and in an event on the workload.
+    /// False if that has failed for some minutes.
+    pub async fn wake(&self, api: &ApiServer, cause: &str) -> bool {
+        let (key, namespace) = (&self.key, &self.key.name.0);
+        match persist(|| self.start_a_pod(api)).await {
+            Ok(None) => {}
+            Ok(Some((kind, uid))) => {
+                let note = format!("0 -> 1 replicas: {cause}, so no record would wake it");
+                info!(from = 0, to = 1, reason = %Reason::Waking, "{} {namespace}/{} {note}", key.kind, key.name.1);
+                let event =
+                    Event { severity: Severity::Normal, action: "ScaleUp", reason: Reason::Waking, note };
+                event.publish(api, &kind, &key.name, &uid).await;
+            }
+            Err(error) => {
+                warn!("{key} in {namespace} stays asleep although {cause}; scale it up by hand: {error}");
+                return false;
+            }
+        }
+        true
+    }
+
+    /// Returns the workload's kind and UID if it was at zero.
+    async fn start_a_pod(&self, api: &ApiServer) -> Result<Option<(ApiResource, String)>, String> {
+        let name = &self.key.name;
+        if !is_name(&name.1) {
+            return Ok(None);
+        }
+        let kind = discover(api, &self.api_version, &self.key.kind).await?;
+        let scale = match read_scale(api, &kind, name).await {
+            Err(error) if error.code() == Some(404) => return Ok(None),
+            other => other.map_err(|error| error.to_string())?,
+        };
+        if scale.spec.and_then(|spec| spec.replicas) > Some(0) {
+            return Ok(None);
+        }
+        let version = scale.metadata.resource_version.unwrap_or_default();
+        write_scale(api, Lane::Scaling, &kind, name, &version, 1).await.map_err(|error| error.to_string())?;
+        Ok(Some((kind, scale.metadata.uid.unwrap_or_default())))
+    }
+}
