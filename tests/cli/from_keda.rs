@@ -91,7 +91,7 @@ async fn every_parameter_is_accounted_for() -> Result<()> {
         "unneeded version",
         "unneeded pollingInterval",
         "tuned: unsupported: allowIdleConsumers",
-        "tuned: unsupported: apiToken",
+        "unneeded apiToken KEDA 2.20 ignores it too",
         "tuned: unsupported: novelty.depth",
         "tuned: unsupported: annotation autoscaling.keda.sh/paused-scale-in",
         "carried advanced.horizontalPodAutoscalerConfig.behavior.scaleUp.policies behavior.maxStepUp",

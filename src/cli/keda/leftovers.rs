@@ -46,6 +46,8 @@ const LOGIN_SETTINGS: &[&str] = &[
     "kerberosServiceName",
 ];
 
+const AWS_IDENTITY: &[&str] = &["awsRoleArn", "podIdentity"];
+
 /// `value` is known if it is written out.
 pub fn fate(name: &str, value: Option<&str>) -> (Fate, &'static str) {
     let is = |default: &str| value.is_some_and(|value| value.eq_ignore_ascii_case(default));
@@ -57,7 +59,9 @@ pub fn fate(name: &str, value: Option<&str>) -> (Fate, &'static str) {
         _ if is_credential(name) || LOGIN_SETTINGS.contains(&name) => {
             (Fate::Unneeded, "unused with this tls and sasl")
         }
-        _ => (Fate::Unsupported, "has no equivalent"),
+        _ if AWS_IDENTITY.contains(&name) => (Fate::Unneeded, "unused without aws_msk_iam"),
+        // Every parameter that KEDA's two Kafka scalers read is taken by a rule, or listed here.
+        _ => (Fate::Unneeded, "KEDA 2.20 ignores it too"),
     }
 }
 
