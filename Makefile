@@ -22,7 +22,7 @@ soak: ## Run 200 seeded faults over 30 minutes against three brokers (SOAK_SEED 
 	$(CARGO) test --locked --test soak --no-run
 	$(SANDBOX) $(CARGO) test --frozen --test soak -- --ignored --nocapture
 
-demo: ## Watch the operator cap and scale real consumers
+demo: ## Find real consumers' idle pods, then watch the operator remove them and scale
 	$(CARGO) build --workspace --locked --bins --example consumer
 	$(SANDBOX) --node examples/demo/run $(TARGET_DIR)/debug
 
@@ -69,3 +69,8 @@ bench-clients: ## Run six Kafka clients under the operator (KEDA=dir compares; R
 bench-describe: ## Time `cgscaler describe` against Kafka's own tool
 	$(CARGO) build --release --locked --bin cgscaler
 	$(SANDBOX) benches/describe/run $(TARGET_DIR)/release/cgscaler
+
+.PHONY: bench-scan
+bench-scan: ## Time `cgscaler scan` on 1,000 groups and 5,000 pods
+	$(CARGO) build --release --locked --bin cgscaler
+	$(SANDBOX) benches/scan/run $(TARGET_DIR)/release/cgscaler

@@ -26,6 +26,10 @@ spec:
             - --group=orders
             - --topic=orders
             - --rate=50
+          resources:
+            requests:
+              cpu: 10m
+              memory: 16Mi
           securityContext:
             allowPrivilegeEscalation: false
             capabilities:

@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 
 use crate::api::Interval;
+use crate::scaling::Time;
 
 /// As in the resource, after an optional number of days.
 pub fn duration(text: &str) -> Result<Duration, &'static str> {
@@ -17,6 +18,15 @@ pub fn duration(text: &str) -> Result<Duration, &'static str> {
         }
     };
     parse().ok_or("write a duration such as 30s, 5m, 1h30m or 7d")
+}
+
+pub fn speed(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|speed: &f64| speed.is_finite() && *speed > 0.0).ok_or("write a number above 0")
+}
+
+pub fn time(text: &str) -> Result<Time, &'static str> {
+    let seconds = text.parse::<jiff::Timestamp>().ok().and_then(|time| time.as_second().try_into().ok());
+    seconds.map(Time::from_secs).ok_or("write a time with its offset, such as 2027-03-01T08:00+01:00")
 }
 
 /// Keeps a slip of the hand from overwriting a manifest.

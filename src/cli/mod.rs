@@ -8,12 +8,13 @@ mod explain;
 mod flags;
 mod input;
 mod keda;
-mod krb5;
 mod logging;
 mod output;
 mod plot;
+mod replay;
 mod run;
 mod runtime;
+mod scan;
 mod simulate;
 
 use std::io::ErrorKind;
@@ -36,13 +37,15 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Find each workload's idle pods, and what a scaler would save, with nothing installed
+    Scan(scan::Args),
     /// Run the operator, in a cluster or against the current kubeconfig context
     Run(run::Args),
     /// Show a group's offsets, lag and idle consumers, straight from Kafka
     Describe(describe::Args),
     /// Say why a scaler runs this many pods, from its status
     Explain(explain::Args),
-    /// Preview a scaler on built-in or recorded traffic, with no cluster
+    /// Preview a scaler on built-in traffic, a recording or a real group's history
     Simulate(simulate::Args),
     /// Turn KEDA's ScaledObjects into scalers in Observe mode
     FromKeda(keda::Args),
@@ -86,6 +89,7 @@ fn execute(command: Command) -> Result<ExitCode> {
         Command::Check(args) => return check::run(args),
         Command::Run(args) => run::run(args)?,
         Command::Explain(args) => return explain::run(args),
+        Command::Scan(args) => scan::run(args)?,
         Command::Simulate(args) => simulate::run(args)?,
         Command::Crd { reference: true } => output::print(&api::reference())?,
         Command::Crd { reference: false } => output::print(&api::crds_yaml()?)?,

@@ -21,15 +21,21 @@ async fn join(
 ) -> Result<Vec<Consumer>> {
     let options = ConsumerOptions { commit_interval: None, ..options };
     let consumers = (0..members).map(|_| kafka.consumer(&options)).collect::<Result<Vec<_>>>()?;
-    until("a stable group", async || {
-        if consumers.iter().map(|consumer| consumer.holds().len()).sum::<usize>() != partitions {
-            return Ok(None);
-        }
-        let seen = describe(kafka, &format!("--group {} -o json", options.group)).await?.json()?;
-        Ok((seen["groups"][0]["members"] == members && seen["groups"][0]["state"] == "Stable").then_some(()))
-    })
-    .await?;
+    let held = || consumers.iter().map(|consumer| consumer.holds().len()).sum::<usize>();
+    until("an owner for each partition", async || Ok((held() == partitions).then_some(()))).await?;
+    until_stable(kafka, &options.group, members).await?;
     Ok(consumers)
+}
+
+pub async fn until_stable(kafka: &Kafka, group: &str, members: usize) -> Result<()> {
+    until("a stable group", async || {
+        let seen = describe(kafka, &format!("--group {group} -o json")).await?.json()?["groups"][0].take();
+        let has_owner = seen["partitions"]
+            .as_array()
+            .is_some_and(|rows| rows.iter().any(|row| row["consumerId"].is_string()));
+        Ok((seen["members"] == members && seen["state"] == "Stable" && has_owner).then_some(()))
+    })
+    .await
 }
 
 /// The headings and the rows of every table of offsets.
@@ -67,6 +73,7 @@ async fn its_table_is_that_of_kafkas_own_tool() -> Result<()> {
     assert_eq!(cells(&ours.out), cells(&theirs));
     assert_eq!(cells(&ours.out).len(), 1 + 4 + 3 + 2);
     ours.says(&format!("{empty} {topic} 1 99 10 -89 - - -"))
+        .says(&format!("Open transaction: {topic}-0: read_committed consumers stop at offset 10"))
         .says("Assignor: range\n")
         .says("Members: 4, of which 1 idle")
         .says("Can work: 3 consumers (the group has only 3 partitions)")

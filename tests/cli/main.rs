@@ -5,6 +5,8 @@ mod describe;
 mod explain;
 mod from_keda;
 mod habits;
+mod replay;
+mod scan;
 mod simulate;
 
 use anyhow::Result;

@@ -6,4 +6,5 @@ mod monitoring;
 mod removal;
 mod rescaling;
 mod sandbox;
+mod scan;
 mod tenancy;

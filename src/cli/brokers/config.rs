@@ -8,7 +8,7 @@ use regex::Regex;
 use super::properties::Properties;
 use super::stores;
 use crate::cli::{input, output};
-use crate::kafka::{Aws, Connection, Login, OAuth, Sasl, Tls};
+use crate::kafka::{Aws, Connection, Kerberos, Keytab, Login, OAuth, Sasl, Tls};
 
 pub fn connection(servers: Option<&str>, file: Option<&Path>, allow_plain_text: bool) -> Result<Connection> {
     let Some(file) = file else { return connect(servers, &Properties::default()) };
@@ -102,10 +102,43 @@ fn login(properties: &Properties, servers: &[String]) -> Result<Sasl> {
         Some("SCRAM-SHA-512") => Sasl::ScramSha512(login()?),
         Some("OAUTHBEARER") if !iam => Sasl::OAuth(oauth(properties, &jaas)?),
         Some("OAUTHBEARER" | "AWS_MSK_IAM") => Sasl::AwsMskIam(aws(&jaas, servers)?),
-        _ => bail!(
-            "sasl.mechanism must be PLAIN, SCRAM-SHA-256, SCRAM-SHA-512, OAUTHBEARER or AWS_MSK_IAM; \
-             GSSAPI (Kerberos), which is Java's default, is unsupported"
+        // It is Java's default.
+        Some("GSSAPI") | None => Sasl::Gssapi(kerberos(properties, &jaas)?),
+        Some(_) => bail!(
+            "sasl.mechanism must be PLAIN, SCRAM-SHA-256, SCRAM-SHA-512, OAUTHBEARER, GSSAPI or AWS_MSK_IAM"
         ),
+    })
+}
+
+/// The options of `Krb5LoginModule`, or librdkafka's properties. The KDCs are those of this machine's settings.
+fn kerberos(properties: &Properties, jaas: &Properties) -> Result<Kerberos> {
+    ensure!(
+        jaas.get("password").or(properties.get("sasl.password")).is_none(),
+        "it has a password, which Kerberos, the default sasl.mechanism, does not take: set PLAIN or SCRAM-SHA-512"
+    );
+    let is =
+        |option: &str, word: &str| jaas.get(option).is_some_and(|value| value.eq_ignore_ascii_case(word));
+    let keytab =
+        jaas.get("keyTab").filter(|_| !is("useKeyTab", "false")).or(properties.get("sasl.kerberos.keytab"));
+    ensure!(
+        keytab.is_some() || !is("useKeyTab", "true") || is("useTicketCache", "true"),
+        "sasl.jaas.config has useKeyTab but no keyTab=\"...\""
+    );
+    let principal = jaas.get("principal").or(properties.get("sasl.kerberos.principal"));
+    // With tickets from `kinit`, the cache says who logs in.
+    let principal = principal
+        .filter(|name| keytab.is_some() || name.contains('@'))
+        .or(keytab.is_none().then_some("user@REALM"));
+    let service = properties.get("sasl.kerberos.service.name").or(jaas.get("serviceName"));
+    Ok(Kerberos {
+        principal: principal.context("sasl.jaas.config has a keyTab but no principal=\"name@REALM\"")?.into(),
+        keytab: keytab
+            .map(|path| input::read(Path::new(path.trim_start_matches("file:"))))
+            .transpose()?
+            .map(Keytab),
+        service_name: service.unwrap_or("kafka").into(),
+        realm: None,
+        kdcs: Vec::new(),
     })
 }
 
@@ -178,6 +211,25 @@ mod tests {
             ca: None,
         };
         assert_eq!(sasl("kafka:9092", file).unwrap(), Sasl::OAuth(oauth));
+    }
+
+    #[test]
+    fn kerberos_is_the_default_and_takes_a_keytab_or_the_ticket_cache() {
+        let keytab = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&keytab, [5, 2]).unwrap();
+        let login = |options: &str| {
+            let file = format!(
+                "security.protocol=SASL_PLAINTEXT\nsasl.kerberos.service.name=k\nsasl.jaas.config=M required {options};"
+            );
+            match sasl("kafka:9092", &file) {
+                Ok(Sasl::Gssapi(found)) => (found.principal, found.keytab, found.service_name),
+                other => panic!("{other:?}"),
+            }
+        };
+        let with_keytab =
+            format!("useKeyTab=true keyTab=\"{}\" principal=\"a/b@C\"", keytab.path().display());
+        assert_eq!(login(&with_keytab), ("a/b@C".into(), Some(Keytab(vec![5, 2])), "k".into()));
+        assert_eq!(login("useTicketCache=true").1, None);
     }
 
     #[test]

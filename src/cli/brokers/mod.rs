@@ -6,10 +6,11 @@ mod properties;
 mod stores;
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 
-use crate::kafka::{Connection, Inspector};
+use crate::kafka::{Connection, Inspector, adopt_identity};
 use crate::scaling::{GroupState, Observation, Problem, Reading, Reason};
 
 #[derive(clap::Args)]
@@ -29,20 +30,17 @@ pub struct BrokerFlags {
 }
 
 impl BrokerFlags {
-    /// For a command that cannot do without brokers.
-    pub fn required() -> clap::ArgGroup {
-        clap::ArgGroup::new("address")
-            .args(["bootstrap_server", "command_config"])
-            .multiple(true)
-            .required(true)
+    /// The flags that say where the brokers are.
+    pub fn address() -> clap::ArgGroup {
+        clap::ArgGroup::new("address").args(["bootstrap_server", "command_config"]).multiple(true)
     }
 
+    /// It must be called before any thread starts, since Kerberos takes its identity from the environment.
     pub fn connection(&self) -> Result<Connection> {
-        config::connection(
-            self.bootstrap_server.as_deref(),
-            self.command_config.as_deref(),
-            self.allow_plain_text,
-        )
+        let (servers, file) = (self.bootstrap_server.as_deref(), self.command_config.as_deref());
+        let connection = config::connection(servers, file, self.allow_plain_text)?;
+        adopt_identity(&connection).map_err(error)?;
+        Ok(connection)
     }
 }
 
@@ -83,4 +81,17 @@ pub fn still_read(observation: &Observation) -> Observation {
         current.topics.retain(|topic| topic.partitions.iter().any(|partition| partition.owner.is_some()));
     }
     current
+}
+
+/// How long the oldest waiting record has waited, by a thorough inspector's reading. `None` when a partition's
+/// records are undated, or it may have some and has no commit.
+pub fn delay(observation: &Observation) -> Option<Duration> {
+    let waits = observation.partitions().map(|partition| {
+        let (end, start) = (partition.log_end?, partition.log_start.unwrap_or(0));
+        match partition.commit.offset().unwrap_or(start).max(start) >= end {
+            true => Some(Duration::ZERO),
+            false => partition.waiting_since.map(|since| observation.at - since),
+        }
+    });
+    waits.collect::<Option<Vec<_>>>()?.into_iter().max().filter(|_| observation.problem.is_none())
 }

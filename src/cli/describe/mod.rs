@@ -23,7 +23,7 @@ use crate::scaling::Reading;
 
 #[derive(clap::Args)]
 #[command(
-    group(BrokerFlags::required()),
+    group(BrokerFlags::address().required(true)),
     group(ArgGroup::new("which").required(true)),
     after_help = "\
 The table is that of kafka-consumer-groups.sh --describe. Exits with 1 if a group could not be read whole.
@@ -65,7 +65,11 @@ pub fn run(args: Args) -> Result<ExitCode> {
     ensure!(args.interval >= Duration::from_millis(100), "--interval must be at least 100ms");
     let connection = args.brokers.connection()?;
     block_on(async {
-        let inspector = brokers::connect(&connection, &args.groups).await?;
+        let mut inspector = brokers::connect(&connection, &args.groups).await?;
+        // For every group of a cluster, the further requests would take several times as long.
+        if !args.all_groups {
+            inspector = inspector.thorough();
+        }
         if args.watch { watch(&args, &inspector).await } else { once(&args, &inspector).await }
     })
 }

@@ -2,13 +2,13 @@
 
 use anyhow::{Context, Result, ensure};
 
+use super::krb5;
 use super::ledger::Fate;
 use super::objects::KEDA_NAMESPACE;
 use super::trigger::Trigger;
 use crate::api::{
     Aws, ClusterKafkaConnection, ClusterKafkaConnectionSpec, Kafka, Kerberos, Mechanism, OAuth, Sasl, Tls,
 };
-use crate::cli::krb5;
 
 /// The items of a comma-separated parameter.
 pub fn items(list: &str) -> impl Iterator<Item = &str> {

@@ -3,6 +3,7 @@
 mod connection;
 mod convert;
 mod floor;
+mod krb5;
 mod ledger;
 mod leftovers;
 mod limits;

@@ -1,5 +1,6 @@
 //! `cgscaler simulate`: a scaler beside a fixed size and a lag threshold, on a virtual clock.
 
+mod live;
 mod options;
 mod summary;
 
@@ -7,8 +8,10 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 
+use self::live::{LiveFlags, Setting};
 use self::options::{Consumers, Traffic};
 use self::summary::Summary;
+use super::brokers::BrokerFlags;
 use super::check::Finding;
 use super::flags::require_extension;
 use super::input;
@@ -16,15 +19,16 @@ use super::output::{self, Output, progress_bar, tell};
 use super::plot::{self, POINTS, Run};
 use crate::api::{ConsumerGroupScaler, Validator};
 use crate::scaling::{Mode, Policy, Replicas, count, grouped};
-use crate::simulate::{Keda, Scaler, Simulation, Trace, Workload};
+use crate::simulate::{Keda, Scaler, Simulation};
 
 #[derive(clap::Args)]
-#[command(after_help = "\
+#[command(group(BrokerFlags::address().requires("group")), after_help = "\
 The scaler is told nothing of the consumers: it learns them from offsets, as the operator does.
 
 Examples:
   cgscaler simulate -f scaler.yaml --shape spikes --plot spikes.svg
-  cgscaler simulate -f scaler.yaml --traffic grafana.csv --partitions 12 --pod-capacity 250")]
+  cgscaler simulate -f scaler.yaml --traffic grafana.csv --partitions 12 --pod-capacity 250
+  cgscaler simulate --bootstrap-server kafka:9092 --group billing --history 7d")]
 pub struct Args {
     /// A manifest with the scaler, or - for standard input [default: a scaler with no optional field]
     #[arg(short = 'f', long = "filename", value_name = "FILE")]
@@ -45,7 +49,7 @@ pub struct Args {
     #[command(flatten)]
     output: Output,
 
-    /// The fixed size [default: what the busiest minute needs]
+    /// The fixed size [default: today's size of --group, or what the busiest minute needs]
     #[arg(long, value_name = "PODS", help_heading = "Compared with", value_parser = clap::value_parser!(u32).range(1..))]
     fixed: Option<u32>,
 
@@ -55,6 +59,9 @@ pub struct Args {
 
     #[command(flatten, next_help_heading = "Traffic")]
     traffic: Traffic,
+
+    #[command(flatten, next_help_heading = "A real group")]
+    live: LiveFlags,
 
     #[command(flatten, next_help_heading = "Consumers")]
     consumers: Consumers,
@@ -68,9 +75,9 @@ pub fn run(args: Args) -> Result<()> {
     if scaler.as_ref().is_some_and(|scaler| !scaler.spec.additional_groups.is_empty()) {
         tell("warning: only the main group is simulated, not additionalGroups");
     }
-    let workload = args.consumers.workload(&policy, args.traffic.seed)?;
-    let trace = args.traffic.trace(&workload)?;
-    if trace.busiest_minute() > workload.rate_at(1.0) {
+    let setting = setting(&args, &policy)?;
+    let Setting { trace, workload, .. } = &setting;
+    if !setting.speed_is_seen && trace.busiest_minute() > workload.rate_at(1.0) {
         tell(&format!(
             "warning: no number of such pods can keep up with the busiest minute; they manage {} messages a second. \
              Check --pod-capacity and --partitions",
@@ -78,14 +85,27 @@ pub fn run(args: Args) -> Result<()> {
         ));
     }
 
-    let runs = compete(&args, &policy, &workload, &trace)?;
-    let name = scaler.and_then(|scaler| scaler.metadata.name);
-    let summary = Summary::new(name, &policy, &workload, &trace, &runs);
+    let runs = compete(&args, &policy, &setting)?;
+    let summary = Summary::new(scaler.as_ref(), &policy, &setting, &runs);
     if let Some(path) = &args.plot {
         let picture = plot::svg(&summary.title(), policy.goal.max_delay(), &runs);
         output::write(path, &picture)?;
     }
     args.output.show(&summary, || summary.text(args.rescales))
+}
+
+fn setting(args: &Args, policy: &Policy) -> Result<Setting> {
+    let workload = args.consumers.workload(policy, args.traffic.seed)?;
+    let setting =
+        match args.live.read(&workload, args.consumers.pod_capacity.is_some(), policy.goal.max_delay())? {
+            Some(live) => live,
+            None => {
+                let (trace, start) = (args.traffic.trace(&workload)?, args.traffic.start());
+                Setting { trace, workload, start, pods: None, speed_is_seen: false }
+            }
+        };
+    let (trace, start) = args.traffic.adjust(setting.trace, setting.start)?;
+    Ok(Setting { trace, start, ..setting })
 }
 
 fn scaler(args: &Args) -> Result<Option<ConsumerGroupScaler>> {
@@ -118,8 +138,9 @@ fn scaler(args: &Args) -> Result<Option<ConsumerGroupScaler>> {
 }
 
 /// The scaler, the lag threshold and the fixed size, in this order.
-fn compete(args: &Args, policy: &Policy, workload: &Workload, trace: &Trace) -> Result<Vec<Run>> {
-    let fixed = args.fixed.unwrap_or_else(|| workload.pods_for(trace.busiest_minute()));
+fn compete(args: &Args, policy: &Policy, setting: &Setting) -> Result<Vec<Run>> {
+    let Setting { trace, workload, .. } = setting;
+    let fixed = args.fixed.or(setting.pods).unwrap_or_else(|| workload.pods_for(trace.busiest_minute()));
     // Much below this, the lag that commits hide would alone hold a threshold at the cap.
     let fitting = (workload.pod_capacity * workload.commit_interval.as_secs_f64()).ceil() as u64;
     let lag_threshold = args.lag_threshold.unwrap_or(fitting);
@@ -139,7 +160,8 @@ fn compete(args: &Args, policy: &Policy, workload: &Workload, trace: &Trace) -> 
     let bar = progress_bar("");
     let runs = contenders.into_iter().map(|(label, scaler)| {
         bar.set_message(label.clone());
-        let simulation = Simulation::new(trace, workload, scaler)?.late_after(policy.goal.max_delay());
+        let simulation = Simulation::new(trace, workload, scaler)? /*START .starting_at(setting.start)*/
+            .late_after(policy.goal.max_delay());
         let report = simulation.with_series(POINTS).run(|done| bar.set_position((done * 1000.0) as u64));
         Ok(Run { label, report })
     });

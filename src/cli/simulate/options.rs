@@ -6,8 +6,9 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use clap::builder::{PossibleValue, PossibleValuesParser};
 
-use crate::cli::flags::duration;
-use crate::scaling::{Assignor, Policy, Span};
+use crate::cli::flags::{duration, speed, time};
+use crate::clock;
+use crate::scaling::{Assignor, Policy, Span, Time};
 use crate::simulate::{Client, Rebalance, SHAPES, Shape, Skew, Trace, Workload};
 
 /// How much of a member the hottest partition needs at a built-in shape's peak.
@@ -36,6 +37,10 @@ pub struct Traffic {
     #[arg(long, value_name = "DURATION", value_parser = duration)]
     duration: Option<Duration>,
 
+    /// When the traffic starts, which matters to schedules [default: last Monday at 00:00 UTC]
+    #[arg(long, value_name = "TIME", value_parser = time)]
+    start: Option<Time>,
+
     /// Another seed gives another instance of the shape
     #[arg(long, default_value_t = 0)]
     pub seed: u64,
@@ -48,18 +53,29 @@ fn shapes() -> PossibleValuesParser {
 }
 
 impl Traffic {
+    pub fn start(&self) -> Time {
+        // The Unix epoch was a Thursday.
+        let (now, day) = (clock::now().0.as_secs(), 86_400);
+        self.start.unwrap_or(Time::from_secs(now - (now + 3 * day) % (7 * day)))
+    }
+
+    /// The built-in shape or the recording, whole.
     pub fn trace(&self, workload: &Workload) -> Result<Trace> {
-        ensure!(
-            self.peak.is_none_or(|peak| peak > 0.0 && peak <= 1e10),
-            "--peak must be above 0, and at most 1e10"
-        );
-        let mut trace = match &self.recording {
+        Ok(match &self.recording {
             Some(path) if path == Path::new("-") => Trace::from_csv("stdin", std::io::stdin())?,
             Some(path) => Trace::read(path)?,
             None => Shape::named(&self.shape)
                 .context("no such shape")?
                 .trace(workload.rate_at(PEAK_SHARE), self.seed),
-        };
+        })
+    }
+
+    /// Applies `--skip`, `--duration` and `--peak` to a trace that begins at `start`.
+    pub fn adjust(&self, mut trace: Trace, start: Time) -> Result<(Trace, Time)> {
+        ensure!(
+            self.peak.is_none_or(|peak| peak > 0.0 && peak <= 1e10),
+            "--peak must be above 0, and at most 1e10"
+        );
         if self.skip.is_some() || self.duration.is_some() {
             let whole = Span(trace.duration());
             trace = trace.window(self.skip.unwrap_or_default(), self.duration.unwrap_or(Duration::MAX));
@@ -68,10 +84,10 @@ impl Traffic {
                 "--skip and --duration leave nothing of the traffic's {whole}"
             );
         }
-        Ok(match self.peak {
-            Some(peak) => trace.with_peak(peak),
-            None => trace,
-        })
+        if let Some(peak) = self.peak {
+            trace = trace.with_peak(peak);
+        }
+        Ok((trace, start + self.skip.unwrap_or_default()))
     }
 }
 
@@ -81,15 +97,15 @@ pub struct Consumers {
     #[arg(long, value_name = "COUNT", default_value_t = Workload::default().partitions)]
     partitions: u32,
 
-    /// The messages that one pod handles each second
-    #[arg(long, value_name = "RATE", default_value_t = Workload::default().pod_capacity)]
-    pod_capacity: f64,
+    /// The messages that one pod handles each second [default: 100, or what --group is seen to handle]
+    #[arg(long, value_name = "RATE", value_parser = speed)]
+    pub pod_capacity: Option<f64>,
 
     /// How uneven the partitions are, as a Zipf exponent: 0 is even, and at 1 the hottest has twice the second
     #[arg(long, value_name = "EXPONENT", default_value_t = 0.0)]
     skew: f64,
 
-    /// The consumers' assignor. Under the last two, a rebalance stops only the partitions that move
+    /// The consumers' assignor, unless --group shows it. Under the last two, a rebalance stops only the partitions that move
     #[arg(long, default_value = "range", value_parser = ["range", "roundrobin", "sticky", "cooperative-sticky", "uniform"])]
     assignor: String,
 
@@ -123,7 +139,7 @@ impl Consumers {
             assignor: Assignor::named(&self.assignor),
             rebalance: if cooperative { Rebalance::Cooperative } else { Rebalance::Eager },
             client: self.client,
-            pod_capacity: self.pod_capacity,
+            pod_capacity: self.pod_capacity.unwrap_or(Workload::default().pod_capacity),
             consumers_per_pod: policy.consumers_per_pod.unwrap_or(1),
             shared_limit: self.shared_limit,
             startup: self.startup,

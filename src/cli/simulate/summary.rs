@@ -1,21 +1,29 @@
 //! What `simulate` prints.
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use serde::Serialize;
 
-use crate::cli::output::{advised, goal, headed, seconds, table};
+use super::live::Setting;
+use crate::api::{ConsumerGroupScaler, Schedule, timestamp};
+use crate::cli::output::{Sheet, advised, goal, headed, schedule, seconds};
 use crate::cli::plot::Run;
 use crate::scaling::{Policy, Span, count, grouped, rate};
-use crate::simulate::{Trace, Workload};
+use crate::simulate::Workload;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Summary<'a> {
     name: Option<String>,
     goal: String,
+    schedules: &'a [Schedule],
     traffic: &'a str,
+    start: Time,
     duration_seconds: u64,
     messages: u64,
     peak_rate: f64,
+    pod_capacity: f64,
+    /// It is only what the group was seen to handle.
+    pod_capacity_is_lower_bound: bool,
     late_after_seconds: u64,
     /// Of a scaler that knew each minute's arrivals, and rescaled for free.
     floor_pod_hours: f64,
@@ -51,12 +59,12 @@ struct Event<'a> {
 
 impl<'a> Summary<'a> {
     pub fn new(
-        name: Option<String>,
+        scaler: Option<&'a ConsumerGroupScaler>,
         policy: &Policy,
-        workload: &'a Workload,
-        trace: &'a Trace,
+        setting: &'a Setting,
         runs: &'a [Run],
     ) -> Self {
+        let Setting { trace, workload, .. } = setting;
         let ours = &runs[0].report;
         let event = |at: std::time::Duration, why: &'a crate::scaling::Why| Event {
             at_seconds: at.as_secs_f64(),
@@ -81,7 +89,11 @@ impl<'a> Summary<'a> {
             })
         });
         Self {
-            name,
+            name: scaler.and_then(|scaler| scaler.metadata.name.clone()),
+            schedules: scaler.map_or(&[], |scaler| &scaler.spec.schedules),
+            start: timestamp(setting.start),
+            pod_capacity: workload.pod_capacity,
+            pod_capacity_is_lower_bound: setting.speed_is_seen,
             goal: goal(policy.goal),
             traffic: trace.name(),
             duration_seconds: trace.duration().as_secs(),
@@ -114,17 +126,20 @@ impl<'a> Summary<'a> {
             [self.duration_seconds, self.late_after_seconds].map(|secs| seconds(secs as f64));
         let (startup, pause) = (Span(self.workload.startup), Span(self.workload.pause));
         let (messages, peak) = (count(self.messages, "message"), rate(self.peak_rate));
-        let setting = table(
-            "",
-            [
-                ["Goal:", &self.goal],
-                [
-                    "Traffic:",
-                    &format!("{}, {length}, {messages}, {peak} in the busiest minute", self.traffic),
-                ],
-                ["Consumers:", &format!("{} that start in {startup}, {pause} for a rebalance", self.pods())],
-            ],
+        let mut sheet = Sheet::default();
+        sheet.add("Goal", [self.goal.clone()]);
+        let clock = (!self.schedules.is_empty()).then(|| format!("the traffic starts at {}", self.start.0));
+        sheet.add("Schedules", self.schedules.iter().map(schedule).chain(clock));
+        sheet.add(
+            "Traffic",
+            [format!("{}, {length}, {messages}, {peak} in the busiest minute", self.traffic)],
         );
+        let bound = self.pod_capacity_is_lower_bound.then(|| {
+            "that speed is what the group was seen to handle, so any saving is a lower bound; give --pod-capacity".into()
+        });
+        let consumers = format!("{} that start in {startup}, {pause} for a rebalance", self.pods());
+        sheet.add("Consumers", std::iter::once(consumers).chain(bound));
+        let setting = sheet.text();
         let headings = ["SCALER", "POD-HOURS", "LATE", "MEDIAN-DELAY", "P99-DELAY", "RESCALES"];
         let rows = self.results.iter().map(|outcome| {
             [
