@@ -14,6 +14,7 @@ use tokio::sync::watch;
 use tokio::time::{Instant, MissedTickBehavior, interval, sleep};
 
 use super::client::{Client, Decode};
+use super::limits::MAX_BROKERS;
 use super::messages::{Code, Listing, Request};
 use crate::scaling::{Problem, Reason};
 
@@ -33,10 +34,17 @@ struct Known {
     tried: bool,
     ids: BTreeSet<i32>,
     silent: BTreeSet<i32>,
+    /// How many the cluster lists, if that is over the limit.
+    too_many: Option<usize>,
     last_heard: Option<i32>,
 }
 
 impl Known {
+    fn refusal(&self) -> Option<Problem> {
+        let message = |count| format!("the cluster lists {count} brokers, and the limit is {MAX_BROKERS}");
+        self.too_many.map(|count| Problem::new(Reason::LimitExceeded, message(count)))
+    }
+
     fn answering(&self) -> impl Iterator<Item = i32> {
         self.ids.difference(&self.silent).copied()
     }
@@ -60,12 +68,20 @@ impl Brokers {
     }
 
     fn outage(&self) -> Option<Problem> {
-        self.known.borrow().any().is_none().then(|| self.client.faults().diagnosis())
+        let known = self.known.borrow();
+        known.refusal().or_else(|| known.any().is_none().then(|| self.client.faults().diagnosis()))
+    }
+
+    /// Returns when the cluster lists too many brokers, or with `None` when the client has ended.
+    pub fn too_many(&self) -> impl Future<Output = Option<Problem>> + use<> {
+        let mut known = self.known.subscribe();
+        async move { known.wait_for(|known| known.too_many.is_some()).await.ok()?.refusal() }
     }
 
     /// The cause when no broker answers, else `otherwise`.
     pub fn explain(&self, otherwise: impl Into<String>) -> Problem {
-        self.outage().unwrap_or_else(|| Problem::new(Reason::PartialData, otherwise))
+        let cause = self.outage().or_else(|| self.client.faults().oversized_answer());
+        cause.unwrap_or_else(|| Problem::new(Reason::PartialData, otherwise))
     }
 
     pub fn answering(&self) -> Vec<i32> {
@@ -189,7 +205,10 @@ impl Brokers {
         self.known.send_modify(|known| {
             known.tried = true;
             let Ok(ids) = answer else { return };
-
+            known.too_many = Some(ids.len()).filter(|&count| count > MAX_BROKERS);
+            if known.too_many.is_some() {
+                return;
+            }
             let ids = BTreeSet::from_iter(ids);
             if let Some(broker) = target {
                 known.silent.remove(&broker);

@@ -15,6 +15,7 @@ use rdkafka::error::KafkaError;
 use tokio::sync::Notify;
 
 use super::connection::{Connection, Sasl};
+use super::limits::MAX_FRAME;
 use super::messages::Code;
 use crate::lock::lock;
 use crate::scaling::{Problem, Reason};
@@ -29,6 +30,7 @@ const OTHER_ADDRESSES: Duration = Duration::from_secs(3);
 /// From the most telling to the least: a broker that refuses a login also hangs up.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 enum Cause {
+    Oversized,
     LoginRefused,
     MechanismRefused,
     Unverified,
@@ -84,10 +86,20 @@ impl Faults {
         Problem::new(reason, format!("cannot read Kafka at {}: {cause}", self.servers))
     }
 
+    /// Brokers that answer other requests may have given such an answer lately.
+    pub fn oversized_answer(&self) -> Option<Problem> {
+        let is_recent = lock(&self.seen).get(&Cause::Oversized).is_some_and(|at| at.elapsed() < REMEMBERED);
+        is_recent.then(|| self.diagnosis())
+    }
+
     fn explain(&self, cause: Option<&Cause>) -> (Reason, String) {
         use Reason::{AuthenticationFailed, BrokersUnreachable, TlsFailed};
         let mechanism = self.mechanism.unwrap_or("SASL");
         let (reason, text) = match cause {
+            Some(Cause::Oversized) => (
+                Reason::LimitExceeded,
+                &*format!("a broker's answer is larger than the limit of {} MiB", MAX_FRAME >> 20),
+            ),
             Some(Cause::LoginRefused) if mechanism == "OAUTHBEARER" => {
                 (AuthenticationFailed, "the brokers refused the OAUTHBEARER token")
             }
@@ -129,7 +141,7 @@ impl Faults {
     /// A broker answers, so what went wrong before explains no later outage.
     pub fn connected(&self) {
         self.ever_connected.store(true, Ordering::Relaxed);
-        lock(&self.seen).clear();
+        lock(&self.seen).retain(|cause, _| *cause == Cause::Oversized);
     }
 
     pub fn set_token_problem(&self, problem: Option<Problem>) {
@@ -151,7 +163,6 @@ impl Faults {
             !matches!(cause, Cause::HungUp | Cause::Handshake) || !self.ever_connected.load(Ordering::Relaxed)
         };
         if let Some(cause) = classify(text).filter(telling) {
-            tracing::debug!(servers = self.servers, ?cause, "a connection to Kafka failed");
             lock(&self.seen).insert(cause, Instant::now());
         }
     }
@@ -182,6 +193,11 @@ fn classify(text: &str) -> Option<Cause> {
         return Some(Cause::UnknownHost(
             address.rsplit_once(':').map_or(address, |(host, _)| host).to_owned(),
         ));
+    }
+    // Larger sizes are the first bytes of another protocol, such as TLS or HTTP.
+    let size = text.split_once("Invalid response size ").and_then(|(_, rest)| rest.split(' ').next());
+    if size.and_then(|size| size.parse().ok()).is_some_and(|size| (MAX_FRAME..0x1400_0000).contains(&size)) {
+        return Some(Cause::Oversized);
     }
     let first_match = [
         ("Unsupported SASL mechanism", Some(Cause::MechanismRefused)),

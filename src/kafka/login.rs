@@ -2,11 +2,18 @@
 
 use super::connection::{Connection, Sasl};
 use super::ffi::{private_file, set_environment};
+use super::kerberos::Kerberos;
 use crate::scaling::{Problem, Reason};
 
 /// Does nothing for other mechanisms. It must be called before the process starts a thread.
 pub fn adopt_identity(connection: &Connection) -> Result<(), Problem> {
-    let Some(Sasl::Gssapi(kerberos)) = &connection.sasl else { return Ok(()) };
+    match &connection.sasl {
+        Some(Sasl::Gssapi(kerberos)) => adopt(kerberos),
+        _ => Ok(()),
+    }
+}
+
+pub(super) fn adopt(kerberos: &Kerberos) -> Result<(), Problem> {
     kerberos.check()?;
     let keys = kerberos.own_keys()?;
     let adopt = || {

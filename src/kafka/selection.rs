@@ -77,6 +77,16 @@ impl Selection {
         self.topics.keys()
     }
 
+    /// Those that could not be found again from the spec, or from commits.
+    pub fn to_remember(&self) -> impl Iterator<Item = &String> {
+        let matters = |topic: &Evidence| match self.rule {
+            Rule::Listed | Rule::Everything => false,
+            Rule::Pattern(..) => true,
+            Rule::Discover => topic.was_assigned || topic.absent_since.is_some(),
+        };
+        self.topics.iter().filter(move |(_, topic)| matters(topic)).map(|(name, _)| name)
+    }
+
     pub fn is_everything(&self) -> bool {
         matches!(self.rule, Rule::Everything)
     }

@@ -30,12 +30,17 @@ const CHANGE_TAKES: Duration = Duration::from_secs(45);
 /// How many readings in a row may come early because the one before had a problem.
 const QUICK_RETRIES: u32 = 3;
 
-/// Where readings go. It must not block.
-pub type Publish = Arc<dyn Fn(Reading) + Send + Sync>;
+/// Where a watch's findings go. Neither call may block.
+pub trait Outlet: Send + Sync {
+    fn publish(&self, reading: Reading);
+
+    /// The topics that a new watch of this group should start from.
+    fn remember(&self, topics: Vec<String>);
+}
 
 pub struct Watch {
     session: Arc<Session>,
-    publish: Publish,
+    outlet: Arc<dyn Outlet>,
     hint_updates: watch::Receiver<PollHints>,
     hints: PollHints,
     change_expected: Option<Instant>,
@@ -55,14 +60,14 @@ pub struct Watch {
 impl Watch {
     pub fn new(
         session: Arc<Session>,
-        publish: Publish,
+        outlet: Arc<dyn Outlet>,
         hints: watch::Receiver<PollHints>,
         past: PastFeed,
     ) -> Self {
         session.intervals.groups.fetch_add(1, Relaxed);
         Self {
             session,
-            publish,
+            outlet,
             hint_updates: hints,
             hints: PollHints::default(),
             change_expected: None,
@@ -156,6 +161,9 @@ impl Watch {
         (self.read_at, self.stagger) = (Instant::now(), 1.0);
         // Boxed, so that a watch that waits holds no room for a reading.
         let reading = self.patiently(Box::pin(reader.read(freshness))).await;
+        if let Some(topics) = reader.topics_to_remember() {
+            self.outlet.remember(topics);
+        }
         let both = self.observation().zip(reading.as_ref().ok());
         let is_behind =
             both.is_none_or(|(before, now)| before.partitions().zip(now.partitions()).any(waited));
@@ -179,7 +187,7 @@ impl Watch {
 
     fn publish(&mut self, reading: Reading) {
         (self.reading, self.published_at) = (Some(reading.clone()), Instant::now());
-        (self.publish)(reading.map(|observation| self.past.add_to(observation, &self.session)));
+        self.outlet.publish(reading.map(|observation| self.past.add_to(observation, &self.session)));
     }
 
     fn count_urgent(&mut self, partitions: usize) {

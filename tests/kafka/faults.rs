@@ -37,7 +37,7 @@ impl Mock {
             kafka.produce(&format!("t{broker}"), 0, 10).await?;
             kafka.set_commits(&format!("g{broker}"), &format!("t{broker}"), &[3]).await?;
         }
-        Ok(Self { cluster, pool: Pool::new() })
+        Ok(Self { cluster, pool: crate::watched::pool() })
     }
 
     async fn watch(&self, group: &str, topic: &str) -> Result<Watched> {

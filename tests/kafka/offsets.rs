@@ -1,7 +1,7 @@
 //! Commits, log starts and log ends.
 
 use anyhow::Result;
-use cgscaler::kafka::{Connection, Inspector, Pool, Urgency};
+use cgscaler::kafka::{Connection, Inspector, Urgency};
 use cgscaler::scaling::{Commit, GroupState, Observation};
 use harness::kafka::{ConsumerOptions, Kafka, ToolRow, unique};
 
@@ -122,7 +122,7 @@ async fn the_log_start_is_followed_where_a_commit_lags_or_is_missing() -> Result
 
 #[tokio::test]
 async fn groups_on_one_connection_share_a_client_and_keep_their_own_commits() -> Result<()> {
-    let (kafka, pool) = (Kafka::sandbox()?, Pool::new());
+    let (kafka, pool) = (Kafka::sandbox()?, crate::watched::pool());
     let topic = kafka.topic("shared", 1).await?;
     kafka.produce(&topic, 0, 10).await?;
     let mut watched = Vec::new();

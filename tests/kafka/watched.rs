@@ -13,7 +13,7 @@ use tokio::sync::Notify;
 const PATIENCE: Duration = Duration::from_secs(120);
 
 pub fn pool() -> Pool {
-    Pool::new()
+    Pool::with_program(env!("CARGO_BIN_EXE_cgscaler"))
 }
 
 pub struct Watched {

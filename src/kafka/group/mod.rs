@@ -31,6 +31,7 @@ pub struct GroupReader {
     group: String,
     route: Route,
     selection: Selection,
+    remembered: Vec<String>,
     /// The cluster's topics as they were last offered to `selection`.
     offered: Arc<TopicList>,
     /// How long a reading waits for subscriptions and for the ages of waiting records. With `None`,
@@ -66,6 +67,7 @@ impl GroupReader {
             route: Route::new(&group),
             group,
             selection,
+            remembered: Vec::new(),
             offered: Arc::default(),
             patience,
             waits: Waits::new(patience.unwrap_or_default()),
@@ -80,6 +82,15 @@ impl GroupReader {
     /// Members are coming or going, so the next reading should be soon.
     pub fn is_changing(&self) -> bool {
         self.members.is_changing() || self.selection.is_in_doubt()
+    }
+
+    /// Gives them once after each change.
+    pub fn topics_to_remember(&mut self) -> Option<Vec<String>> {
+        let is_same = self.selection.to_remember().eq(&self.remembered);
+        (!is_same).then(|| {
+            self.remembered = self.selection.to_remember().cloned().collect();
+            self.remembered.clone()
+        })
     }
 
     pub async fn read(&mut self, freshness: Freshness) -> Reading {

@@ -15,7 +15,7 @@ fn watch(secured: &Secured, pool: &Pool, group: &str, topics: Topics) -> Watched
 
 #[tokio::test]
 async fn a_missing_acl_names_its_resource_and_hinders_no_other_group() -> Result<()> {
-    let (secured, pool) = (Secured::get().await, Pool::new());
+    let (secured, pool) = (Secured::get().await, crate::watched::pool());
     let group = watch(secured, &pool, "closed-group", discovered(&[]));
     let message = group.problem(Reason::NotAuthorized).await?;
     assert_eq!(message, r#"the credential lacks the Describe ACL on group "closed-group""#);
@@ -29,7 +29,7 @@ async fn a_missing_acl_names_its_resource_and_hinders_no_other_group() -> Result
 
 #[tokio::test]
 async fn losing_describe_on_one_topic_is_a_problem_and_never_a_smaller_group() -> Result<()> {
-    let (secured, pool) = (Secured::get().await, Pool::new());
+    let (secured, pool) = (Secured::get().await, crate::watched::pool());
     let (kafka, prefix) = (&secured.kafka, unique("open"));
     let [kept, lost] = ["kept", "lost"].map(|name| format!("{prefix}.{name}"));
     let [empty, classic, kip_848] = ["open-empty", "open-classic", "open-kip848"].map(unique);

@@ -1,7 +1,7 @@
 //! TLS, mutual TLS and passwords, and what is said when they fail.
 
 use anyhow::Result;
-use cgscaler::kafka::{Connection, Identity, Pool, Sasl, Tls};
+use cgscaler::kafka::{Connection, Identity, Sasl, Tls};
 use cgscaler::scaling::Reason::{self, AuthenticationFailed, BrokersUnreachable, SecretUnusable, TlsFailed};
 use futures::future::try_join_all;
 use harness::kafka::free_port;
@@ -66,7 +66,7 @@ async fn plain_and_scram_log_in() -> Result<()> {
 
 #[tokio::test]
 async fn a_wrong_password_never_rides_on_the_client_of_a_right_one() -> Result<()> {
-    let (secured, pool) = (Secured::get().await, Pool::new());
+    let (secured, pool) = (Secured::get().await, crate::watched::pool());
     let watch = |password| {
         let connection = secured.connection("SASL", Some(Sasl::Plain(login("reader", password))));
         Watched::through(&pool, connection, &secured.group, discovered(&[]))

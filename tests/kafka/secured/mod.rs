@@ -13,7 +13,7 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
-use cgscaler::kafka::{Connection, Login, Pool, Sasl, Tls};
+use cgscaler::kafka::{Connection, Login, Sasl, Tls};
 use cgscaler::scaling::{Commit, Reason};
 use harness::kafka::{Broker, Kafka, free_port, scratch, tool, unique};
 use tokio::process::Command;
@@ -101,7 +101,7 @@ impl Secured {
     }
 
     fn watch(&self, connection: Connection) -> Watched {
-        Watched::through(&Pool::new(), connection, &self.group, discovered(&[]))
+        Watched::through(&crate::watched::pool(), connection, &self.group, discovered(&[]))
     }
 
     async fn reads(&self, connection: Connection) -> Result<()> {

@@ -1,0 +1,9 @@
+//! The operator's side of reading: each group is watched in a reader process for its cluster.
+
+mod checks;
+mod memory;
+mod placement;
+mod process;
+mod subscription;
+
+pub use subscription::{Pool, Subscription};
