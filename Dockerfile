@@ -1,4 +1,5 @@
 FROM rust:1.95-bookworm AS build
+RUN apt-get update && apt-get install --yes --no-install-recommends libsasl2-dev libsasl2-modules-gssapi-mit
 WORKDIR /src
 COPY . .
 RUN --mount=type=cache,target=/usr/local/cargo/registry --mount=type=cache,target=/src/target \

@@ -4,6 +4,7 @@ use std::fs;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
+use harness::kafka::readers::with_children;
 use serde_json::{Value, json};
 
 use crate::brokers::Brokers;
@@ -14,7 +15,7 @@ use crate::round;
 const TICKS_A_SECOND: f64 = 100.0;
 const SAMPLES: u32 = 30;
 
-/// Processes that are counted together. Their name is also that of their listener, if they have one.
+/// Processes that are counted together, with their children. Their name is also that of their listener, if they have one.
 pub struct Subject {
     pub name: &'static str,
     pub pids: Vec<u32>,
@@ -26,14 +27,15 @@ impl Subject {
         Self { name, pids, reads_kafka: true }
     }
 
-    /// The most that has ever been resident.
+    /// The sum of the most that each process has had resident.
     pub fn peak_mib(&self) -> Result<f64> {
         Ok(round(self.status("VmHWM")? / 1024.0))
     }
 
     fn sum(&self, file: &str, parse: impl Fn(&str) -> Option<f64>) -> Result<f64> {
         let of = |pid| parse(&fs::read_to_string(format!("/proc/{pid}/{file}")).ok()?);
-        self.pids.iter().map(of).sum::<Option<f64>>().with_context(|| format!("{} has ended", self.name))
+        let all = self.pids.iter().flat_map(|&pid| with_children(pid));
+        all.map(of).sum::<Option<f64>>().with_context(|| format!("{} has ended", self.name))
     }
 
     fn status(&self, field: &str) -> Result<f64> {
@@ -44,7 +46,8 @@ impl Subject {
 
     fn cpu_seconds(&self) -> Result<f64> {
         self.sum("stat", |text| {
-            let user_and_system = text.rsplit_once(')')?.1.split_whitespace().skip(11).take(2);
+            // Its own, then those of its children that have ended.
+            let user_and_system = text.rsplit_once(')')?.1.split_whitespace().skip(11).take(4);
             user_and_system.map(|ticks| Some(ticks.parse::<f64>().ok()? / TICKS_A_SECOND)).sum()
         })
     }

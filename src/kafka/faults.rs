@@ -31,6 +31,9 @@ const OTHER_ADDRESSES: Duration = Duration::from_secs(3);
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 enum Cause {
     Oversized,
+    NoKerberosPlugin,
+    UnknownService,
+    NoTicket,
     LoginRefused,
     MechanismRefused,
     Unverified,
@@ -102,6 +105,21 @@ impl Faults {
             ),
             Some(Cause::LoginRefused) if mechanism == "OAUTHBEARER" => {
                 (AuthenticationFailed, "the brokers refused the OAUTHBEARER token")
+            }
+            Some(Cause::NoKerberosPlugin) => (
+                AuthenticationFailed,
+                "Cyrus SASL's GSSAPI plug-in is not installed; on Debian it is libsasl2-modules-gssapi-mit",
+            ),
+            Some(Cause::UnknownService) => (
+                AuthenticationFailed,
+                "the KDC does not know the brokers' principal; check the service name, the realm and their host names",
+            ),
+            Some(Cause::NoTicket) => (
+                AuthenticationFailed,
+                "no Kerberos ticket could be had; check that the KDC can be reached, and that the keytab is current",
+            ),
+            Some(Cause::LoginRefused) if mechanism == "GSSAPI" => {
+                (AuthenticationFailed, "the brokers refused the Kerberos ticket")
             }
             Some(Cause::LoginRefused) => {
                 (AuthenticationFailed, &*format!("the brokers refused the {mechanism} username or password"))
@@ -201,6 +219,9 @@ fn classify(text: &str) -> Option<Cause> {
     }
     let first_match = [
         ("Unsupported SASL mechanism", Some(Cause::MechanismRefused)),
+        ("No worthy mechs found", Some(Cause::NoKerberosPlugin)),
+        ("(Server ", Some(Cause::UnknownService)),
+        ("GSSAPI Error", Some(Cause::NoTicket)),
         // A broker that dies or hangs in the middle of a login has refused nothing.
         ("Local: ", None),
         ("timed out", None),

@@ -4,6 +4,8 @@ mod faults;
 mod history;
 mod members;
 mod offsets;
+mod old_broker;
+mod readers;
 mod secured;
 mod topics;
 mod waiting;

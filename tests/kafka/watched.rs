@@ -27,18 +27,18 @@ impl Watched {
     }
 
     pub fn asking(kafka: &Kafka, query: Query) -> Self {
-        Self::subscribe(&pool(), Connection::plaintext(kafka.bootstrap()), query)
+        Self::subscribe(&pool(), "tests", Connection::plaintext(kafka.bootstrap()), query)
     }
 
     pub fn through(pool: &Pool, connection: Connection, group: &str, topics: Topics) -> Self {
-        Self::subscribe(pool, connection, Query::new(group, topics))
+        Self::subscribe(pool, "tests", connection, Query::new(group, topics))
     }
 
-    fn subscribe(pool: &Pool, connection: Connection, query: Query) -> Self {
+    pub fn subscribe(pool: &Pool, namespace: &str, connection: Connection, query: Query) -> Self {
         let woken = Arc::new(Notify::new());
         let wake = woken.clone();
         Self {
-            subscription: pool.subscribe("tests", connection, query, Arc::new(move || wake.notify_one())),
+            subscription: pool.subscribe(namespace, connection, query, Arc::new(move || wake.notify_one())),
             woken,
         }
     }

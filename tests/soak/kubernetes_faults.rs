@@ -80,7 +80,9 @@ pub async fn strike(run: &Run, pair: &mut Pair) -> Result<()> {
                 pause.await;
                 proxy.mend();
             }
-            RestartApiServer => ensure!(Command::new("restart-apiserver").status().await?.success()),
+            RestartApiServer => ensure!(
+                run.restarting_api_server(Command::new("restart-apiserver").status()).await?.success()
+            ),
         }
         // Time to lead, and so to decide, between faults.
         sleep(std::time::Duration::from_secs(1)).await;

@@ -1,4 +1,4 @@
-//! Seeded faults in three brokers, the API server and the leader, while scalers work under load.
+//! Seeded faults in three brokers, the API server the leader and a tenant, while scalers work under load.
 //!
 //! It restarts the API server, so it is a test binary of its own and runs beside no other test.
 
@@ -6,6 +6,7 @@ mod fleet;
 mod kafka_faults;
 mod kubernetes_faults;
 mod plan;
+mod tenant;
 mod usage;
 
 use std::time::Duration;
@@ -22,7 +23,14 @@ use usage::Usage;
 #[tokio::test]
 async fn scalers_hold_through_each_kind_of_fault() -> Result<()> {
     let outage = ("STOP", Duration::ZERO);
-    soak(Plan { faults: 0, span: Duration::ZERO, longest_pause: Duration::from_secs(10), outage }).await
+    soak(Plan {
+        faults: 0,
+        span: Duration::ZERO,
+        longest_pause: Duration::from_secs(10),
+        outage,
+        wake_within: Duration::MAX,
+    })
+    .await
 }
 
 #[tokio::test]
@@ -34,6 +42,7 @@ async fn scalers_hold_through_200_faults_over_30_minutes() -> Result<()> {
         span: Duration::from_secs(1800),
         longest_pause: Duration::from_secs(24),
         outage,
+        wake_within: Duration::from_secs(2),
     })
     .await
 }
@@ -59,6 +68,8 @@ async fn soak(plan: Plan) -> Result<()> {
     let (mut pair, mut witness) =
         tokio::try_join!(Pair::start(&paired.ns), Operator::start(spared.ns.launch(&[])))?;
     tokio::try_join!(paired.until_ready(), spared.until_ready())?;
+    let neighbour = tenant::Neighbour::new(&spared.ns).await?;
+    neighbour.scaler.until_ready().await?;
     let before = Usage::at_rest(&witness).await?;
 
     let run = Run::start(plan)?;
@@ -66,6 +77,7 @@ async fn soak(plan: Plan) -> Result<()> {
         tokio::try_join!(
             kafka_faults::one_broker_at_a_time(&run, &mut cluster, &groups, &spared),
             kubernetes_faults::strike(&run, &mut pair),
+            tenant::misbehave(&run, &spared.ns, &neighbour, &witness),
         )
     };
     let during = usage::follow(&witness, faults).await?;
@@ -79,5 +91,6 @@ async fn soak(plan: Plan) -> Result<()> {
     for operator in pair.operators().chain([&witness]) {
         assert_eq!(operator.lines_with("panicked"), [""; 0]);
     }
-    usage::check(&witness, before, &during).await
+    usage::check(&witness, before, &during).await?;
+    run.check_wakes()
 }

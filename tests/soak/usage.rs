@@ -1,10 +1,11 @@
-//! The memory, threads and sockets of an operator that lives through every fault.
+//! The memory, threads and sockets of an operator that lives through every fault, with its readers.
 
 use std::fs;
 use std::pin::pin;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use harness::kafka::readers::{status_field, with_children};
 use harness::kubernetes::{Operator, until};
 use tokio::time::{sleep, timeout};
 
@@ -14,8 +15,8 @@ const SPARE_KIB: usize = 4096;
 /// Connections to the API server and to brokers are made as they are needed, and kept a while.
 const SPARE_SOCKETS: usize = 4;
 
-/// The runtime keeps an idle thread for ten seconds after a name look-up.
-const SPARE_THREADS: usize = 1;
+/// Each process keeps an idle thread for a while after a blocking call.
+const SPARE_THREADS: usize = 3;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Usage {
@@ -27,14 +28,15 @@ pub struct Usage {
 
 impl Usage {
     fn of(operator: &Operator) -> Result<Self> {
-        let process = format!("/proc/{}", operator.pid()?);
-        let status = fs::read_to_string(format!("{process}/status"))?;
-        let field = |name| status.split(name).nth(1)?.split_whitespace().next()?.parse().ok();
+        let processes = with_children(operator.pid()?);
+        status_field(processes[0], "RssAnon:").context("the operator has ended")?;
+        let sum = |name| processes.iter().filter_map(|&id| status_field(id, name)).sum::<u64>() as usize;
         let files =
-            fs::read_dir(format!("{process}/fd"))?.flatten().flat_map(|file| fs::read_link(file.path()));
+            processes.iter().flat_map(|id| fs::read_dir(format!("/proc/{id}/fd"))).flatten().flatten();
+        let files = files.flat_map(|file| fs::read_link(file.path()));
         Ok(Self {
-            heap_kib: field("RssAnon:").context("the operator has ended")?,
-            threads: field("Threads:").context("the operator has ended")?,
+            heap_kib: sum("RssAnon:"),
+            threads: sum("Threads:"),
             sockets: files.filter(|file| file.to_string_lossy().starts_with("socket:")).count(),
         })
     }

@@ -4,6 +4,7 @@
 mod acls;
 mod command_config;
 mod endpoint;
+mod kerberos;
 mod logins;
 mod operator;
 mod tokens;
@@ -22,7 +23,8 @@ use tokio::sync::OnceCell;
 use crate::watched::{Watched, discovered, each};
 
 const HERE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/kafka/secured");
-const LISTENERS: [&str; 7] = ["PLAINTEXT", "CONTROLLER", "TLS", "MUTUAL", "SASL", "CLEAR", "RECORDING"];
+const LISTENERS: [&str; 8] =
+    ["PLAINTEXT", "CONTROLLER", "TLS", "MUTUAL", "SASL", "CLEAR", "RECORDING", "KERBEROS"];
 
 async fn shell(folder: &Path, script: &str) -> Result<()> {
     let mut command = Command::new("sh");
@@ -35,6 +37,7 @@ async fn shell(folder: &Path, script: &str) -> Result<()> {
 struct Secured {
     broker: Broker,
     addresses: BTreeMap<&'static str, String>,
+    kdc: String,
     /// A superuser's.
     kafka: Kafka,
     /// It has committed 3 of its topic's 10 records.
@@ -53,6 +56,9 @@ impl Secured {
             "{HERE}/make-certificates && javac -cp \"$KAFKA_CLASSPATH\" -proc:none -d . {HERE}/*.java"
         );
         shell(files.path(), &compile).await?;
+        let kdc_port = free_port()?;
+        shell(files.path(), &format!("{HERE}/start-kdc {kdc_port}")).await?;
+        let kdc = format!("127.0.0.1:{kdc_port}");
 
         let address = |name| Ok((name, format!("127.0.0.1:{}", free_port()?)));
         let addresses = LISTENERS.into_iter().map(address).collect::<Result<BTreeMap<_, _>>>()?;
@@ -68,8 +74,13 @@ impl Secured {
         let broker = Broker::spawn(files, &properties, users.into())?;
         broker.until_started().await?;
 
-        let secured =
-            Self { broker, kafka: Kafka::at(&addresses["PLAINTEXT"])?, addresses, group: unique("open") };
+        let secured = Self {
+            broker,
+            kdc,
+            kafka: Kafka::at(&addresses["PLAINTEXT"])?,
+            addresses,
+            group: unique("open"),
+        };
         let users = "--allow-principal User:reader --allow-principal User:rotated";
         secured
             .acl(&format!("--add {users} --resource-pattern-type prefixed --topic open --group open"))

@@ -47,18 +47,14 @@ impl Secured {
     }
 }
 
-/// Deletes the scalers, and waits until the threads of their Kafka clients have ended.
+/// Deletes the scalers, and waits until the processes that read for them have ended.
 async fn clients_close(operator: &Operator, scalers: &[&Scaler]) -> Result<()> {
-    let client_threads = || {
-        let threads = fs::read_dir(format!("/proc/{}/task", operator.pid()?))?.flatten();
-        let names = threads.flat_map(|thread| fs::read_to_string(thread.path().join("comm")));
-        anyhow::Ok(names.filter(|name| name.starts_with("rdk:") || name.starts_with("kafka-client")).count())
-    };
-    assert!(client_threads()? > 0);
+    let readers = || anyhow::Ok(harness::kafka::readers::with_children(operator.pid()?).len() - 1);
+    assert!(readers()? > 0);
     for scaler in scalers {
         scaler.delete().await?;
     }
-    until("the clients to close", async || Ok((client_threads()? == 0).then_some(()))).await
+    until("the clients to close", async || Ok((readers()? == 0).then_some(()))).await
 }
 
 async fn reads(scaler: &Scaler) -> Result<()> {

@@ -91,6 +91,7 @@ async fn a_failure_to_get_a_token_is_named_without_the_endpoints_words() -> Resu
     let good = oauth(secured, serve(Some(secured), issue)?);
     let answering =
         |status, body: String| anyhow::Ok(oauth(secured, serve(None, move |_| (status, body.clone()))?));
+    let silent = std::net::TcpListener::bind("127.0.0.1:0")?;
     let cases = [
         (
             OAuth { client_secret: "wrong-s3cret".into(), ..good.clone() },
@@ -103,6 +104,13 @@ async fn a_failure_to_get_a_token_is_named_without_the_endpoints_words() -> Resu
         (OAuth { extensions: [("not a name".into(), "x".into())].into(), ..good }, "SASL forbids"),
         (answering(500, json!({"error": "s3cret"}).to_string())?, "answered HTTP 500"),
         (answering(200, "<html>s3cret</html>".into())?, "gave no access_token"),
+        (answering(302, String::new())?, "answered HTTP 302"),
+        (answering(200, "[".repeat(500_000))?, "gave no access_token"),
+        (
+            answering(200, json!({"access_token": "s3cret\u{0}", "expires_in": 1e300}).to_string())?,
+            "SASL forbids",
+        ),
+        (oauth(secured, format!("http://{}/token", silent.local_addr()?)), "does not answer"),
         (answering(200, "s3cret".repeat(200_000))?, "over 1 MiB"),
     ];
     let refused = cases.map(|(settings, cause)| {

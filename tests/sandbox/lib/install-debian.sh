@@ -19,7 +19,7 @@ system_cni() {
 # Prints COMMAND:PACKAGE for each of these programs that is needed and not on the machine.
 absent_programs() {
   # Newer releases have moved promtool to a package of its own.
-  local need needs=('promtool:^prom(etheus|tool)$')
+  local need needs=('promtool:^prom(etheus|tool)$' krb5kdc:krb5-kdc kadmin.local:krb5-admin-server)
   if [[ $SANDBOX_NODE ]]; then
     needs+=(containerd:containerd runc:runc buildah:buildah dnsmasq:dnsmasq-base)
     [[ $(system_cni) ]] || echo /opt/cni/bin/bridge:containernetworking-plugins
@@ -42,7 +42,7 @@ unpack_packages() {
     dpkg-deb --extract "$archive" "$dir/root" || return
   done
   rm -rf "$dir/apt"
-  for program in "$dir"/root/usr/{bin,sbin}/{containerd*,ctr,runc,buildah,dnsmasq,promtool}; do
+  for program in "$dir"/root/usr/{bin,sbin}/{containerd*,ctr,runc,buildah,dnsmasq,promtool,krb5kdc,kdb5_util,kadmin.local}; do
     [[ -x $program ]] || continue
     printf '#!/usr/bin/env bash\nLD_LIBRARY_PATH=%q exec %q "$@"\n' \
       "$dir/root/usr/lib/$(uname -m)-linux-gnu:$dir/root/lib/$(uname -m)-linux-gnu" "$program" |
@@ -50,7 +50,7 @@ unpack_packages() {
   done
 }
 
-# Extends SANDBOX_PROGRAMS, and sets SANDBOX_CNI.
+# Extends SANDBOX_PROGRAMS, and sets SANDBOX_CNI and SANDBOX_KDB_PLUGINS.
 install_debian_programs() {
   local dir packages
   mapfile -t packages < <(absent_programs | cut -d: -f2)
@@ -59,6 +59,9 @@ install_debian_programs() {
     cached "$dir" unpack_packages "${packages[@]}"
     SANDBOX_PROGRAMS+=:$dir/bin
   fi
+  SANDBOX_KDB_PLUGINS=/usr/lib/$(uname -m)-linux-gnu/krb5/plugins/kdb
+  [[ ! -d $dir/root$SANDBOX_KDB_PLUGINS ]] || SANDBOX_KDB_PLUGINS=$dir/root$SANDBOX_KDB_PLUGINS
+  export SANDBOX_KDB_PLUGINS
   SANDBOX_CNI=$(system_cni)
   export SANDBOX_CNI=${SANDBOX_CNI:-$dir/root/usr/lib/cni}
 }

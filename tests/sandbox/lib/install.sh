@@ -54,21 +54,24 @@ install_kubernetes() {
     ln -s "$1"/env/bin/kube-{apiserver,controller-manager,scheduler} "$1/bin"
 }
 
+# install_kafka POM DIR
 install_kafka() {
-  mvn --batch-mode --file "$SANDBOX_HOME/kafka/pom.xml" -DoutputDirectory="$1" \
+  mvn --batch-mode --file "$SANDBOX_HOME/kafka/$1" -DoutputDirectory="$2" \
     org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies
 }
 
 digest() { sha256sum | cut -c 1-12; }
 
-# Sets SANDBOX_PROGRAMS and KAFKA_CLASSPATH.
+# Sets SANDBOX_PROGRAMS, KAFKA_CLASSPATH and KAFKA_OLD_CLASSPATH.
 install_programs() {
-  local kubernetes kafka installing
+  local kubernetes kafka old_kafka installing
   kubernetes=$CACHE/kubernetes-$(digest <<<"${CONDA_PACKAGES[*]}")
   kafka=$CACHE/kafka-$(digest <"$SANDBOX_HOME/kafka/pom.xml")
+  old_kafka=$CACHE/kafka-$(digest <"$SANDBOX_HOME/kafka/old.pom.xml")
   cached "$kubernetes" install_kubernetes &
   installing=$!
-  cached "$kafka" install_kafka
+  cached "$kafka" install_kafka pom.xml
+  cached "$old_kafka" install_kafka old.pom.xml
   wait "$installing"
-  export SANDBOX_PROGRAMS=$kubernetes/bin KAFKA_CLASSPATH="$kafka/*"
+  export SANDBOX_PROGRAMS=$kubernetes/bin KAFKA_CLASSPATH="$kafka/*" KAFKA_OLD_CLASSPATH="$old_kafka/*"
 }

@@ -39,6 +39,7 @@ pub fn free_port() -> Result<u16> {
 /// One Kafka process. It ends when this is dropped, or with the test's process.
 pub struct Broker {
     files: TempDir,
+    jars: String,
     format_arguments: Vec<String>,
     process: Option<(u32, JoinHandle<()>)>,
 }
@@ -47,10 +48,33 @@ impl Broker {
     /// Starts it on the sandbox's properties, with `properties` over them. Classes in `files` are on
     /// its class path.
     pub fn spawn(files: TempDir, properties: &str, format_arguments: Vec<String>) -> Result<Self> {
+        Self::spawn_from(std::env::var("KAFKA_CLASSPATH")?, files, properties, format_arguments)
+    }
+
+    /// Starts the oldest Kafka that is tested, and gives its address.
+    pub async fn start_old() -> Result<(Self, String)> {
+        let [client, controller] = [free_port()?, free_port()?].map(|port| format!("127.0.0.1:{port}"));
+        let properties = format!(
+            "controller.quorum.voters=1@{controller}
+            listeners=PLAINTEXT://{client},CONTROLLER://{controller}
+            advertised.listeners=PLAINTEXT://{client}"
+        );
+        let broker =
+            Self::spawn_from(std::env::var("KAFKA_OLD_CLASSPATH")?, scratch()?, &properties, Vec::new())?;
+        broker.until_started().await?;
+        Ok((broker, client))
+    }
+
+    fn spawn_from(
+        jars: String,
+        files: TempDir,
+        properties: &str,
+        format_arguments: Vec<String>,
+    ) -> Result<Self> {
         let data = files.path().join("data");
         let properties = format!("{SANDBOX_PROPERTIES}\nlog.dirs={}\n{properties}", data.display());
         fs::write(files.path().join("broker.properties"), properties)?;
-        let mut broker = Self { files, format_arguments, process: None };
+        let mut broker = Self { files, jars, format_arguments, process: None };
         broker.respawn()?;
         Ok(broker)
     }
@@ -65,7 +89,7 @@ impl Broker {
             return Ok(());
         }
         let log = File::create(self.files().join("log"))?;
-        let class_path = format!("{}:{}", std::env::var("KAFKA_CLASSPATH")?, self.files().display());
+        let class_path = format!("{}:{}", self.jars, self.files().display());
         let mut command = Command::new("setpriv");
         command.args(["--pdeathsig", "KILL", "kafka-broker"]).arg(self.files().join("broker.properties"));
         command.args(&self.format_arguments).env("KAFKA_CLASSPATH", class_path);

@@ -5,6 +5,8 @@ mod consumer;
 mod groups;
 mod java;
 mod produce;
+pub mod readers;
+pub mod relay;
 mod topics;
 
 use std::sync::Arc;
