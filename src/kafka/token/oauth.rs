@@ -52,7 +52,8 @@ pub async fn token(settings: &OAuth) -> Result<Token, Problem> {
         let error = error.map(|error| format!(" ({error})")).unwrap_or_default();
         return Err(endpoint(&format!("answered HTTP {}{error}", status.as_u16())));
     }
-    let value = answer["access_token"].as_str().ok_or_else(|| endpoint("gave no access_token"))?;
+    let value = answer["access_token"].as_str().filter(|value| !value.is_empty() && !value.contains('\0'));
+    let value = value.ok_or_else(|| endpoint("gave no access_token"))?;
     let lifetime = lifetime(value, &answer["expires_in"]);
     Ok(Token { value: value.into(), lifetime, extensions: settings.extensions.clone() })
 }

@@ -108,7 +108,7 @@ async fn a_failure_to_get_a_token_is_named_without_the_endpoints_words() -> Resu
         (answering(200, "[".repeat(500_000))?, "gave no access_token"),
         (
             answering(200, json!({"access_token": "s3cret\u{0}", "expires_in": 1e300}).to_string())?,
-            "SASL forbids",
+            "gave no access_token",
         ),
         (oauth(secured, format!("http://{}/token", silent.local_addr()?)), "does not answer"),
         (answering(200, "s3cret".repeat(200_000))?, "over 1 MiB"),
