@@ -24,7 +24,7 @@ pub const RESERVED_CLUSTERS: usize = 32;
 
 /// In bytes: what one reader, and all together, may take beyond what their groups explain.
 pub const MAX_READER_EXCESS: usize = 192 << 20;
-pub const MAX_TOTAL_EXCESS: usize = 448 << 20;
+pub const MAX_TOTAL_EXCESS: usize = 384 << 20;
 
 /// How fast the operator reads past traffic from one cluster, for all of its groups together.
 pub const HISTORY_REQUESTS_A_SECOND: u32 = 100;

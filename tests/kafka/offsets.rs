@@ -74,7 +74,7 @@ async fn an_open_transaction_shows_as_a_stable_end_below_the_log_end() -> Result
     assert_eq!(ends(&*Watched::new(&kafka, &group, discovered(&[])).whole().await?), open);
     let inspector = Inspector::connect(&Connection::plaintext(kafka.bootstrap()), None).await.unwrap();
     assert_eq!(ends(&inspector.thorough().read(std::slice::from_ref(&group)).await.remove(0).unwrap()), open);
-    earlier.until(|seen| ends(seen) == open).await?;
+    assert_eq!(ends(&*earlier.until(|seen| each(seen, |p| p.log_end) == [Some(250)]).await?), open);
 
     // As `read_uncommitted` consumers do.
     kafka.set_commits(&group, &topic, &[250]).await?;

@@ -127,6 +127,7 @@ async fn create(ns: &Namespace, scalers: Vec<(&str, Value)>) -> Result<()> {
 async fn until_refused(ns: &Namespace, rows: &[(&str, usize, &str, &str)]) -> Result<()> {
     let (api, mut left, mut seen) =
         (ns.api("cgscaler.io/v1alpha1", "ConsumerGroupScaler"), rows.to_vec(), Vec::new());
+    let start = std::time::Instant::now();
     let all_shown = async || {
         tokio::time::sleep(Duration::from_secs(2)).await;
         let ready = |scaler: kube::api::DynamicObject| {
@@ -139,7 +140,11 @@ async fn until_refused(ns: &Namespace, rows: &[(&str, usize, &str, &str)]) -> Re
             let fits = |it: &&(String, String, String)| {
                 it.0.starts_with(&format!("{kind}.")) && it.1.contains(reason) && it.2.contains(words)
             };
-            seen.iter().filter(fits).count() < count
+            let is_missing = seen.iter().filter(fits).count() < count;
+            if !is_missing {
+                println!("{:>4.0?} {count} {kind}: {reason}", start.elapsed());
+            }
+            is_missing
         });
         Ok(left.is_empty().then_some(()))
     };

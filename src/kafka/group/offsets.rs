@@ -16,6 +16,9 @@ use crate::scaling::{Offset, Partition, Problem, Time, Topic};
 /// How old a log start may be while the group keeps up, and so does not depend on it.
 const LOG_START_AGE: Duration = Duration::from_secs(240);
 
+/// Fewer new records than this call for no pod, even if they are taken for a backlog.
+const SURGE: Offset = 10;
+
 /// For this long after an open transaction, a topic's stable offsets are part of every reading.
 const TRANSACTIONAL_FOR: Duration = Duration::from_secs(3600);
 
@@ -65,6 +68,7 @@ impl GroupReader {
             self.last_topic(&topic.name).is_none()
                 || self.transactional.contains_key(&topic.name)
                 || self.is_behind(topic)
+                || self.has_surged(topic)
         };
         let wanted: Vec<_> = layouts.iter().zip(topics).filter(|(_, topic)| matters(topic)).collect();
         let now = Instant::now();
@@ -78,6 +82,19 @@ impl GroupReader {
                 self.transactional.insert(topic.name.clone(), now);
             }
         }
+    }
+
+    /// Whether far more records arrived than were committed. A large transaction must not pass for a
+    /// backlog even in one reading.
+    fn has_surged(&self, topic: &Topic) -> bool {
+        let before = self.last_topic(&topic.name).map_or(&[][..], |topic| &topic.partitions);
+        let advance = |offset: fn(&Partition) -> Option<Offset>| {
+            let pairs = topic.partitions.iter().zip(before);
+            let steps = pairs.filter_map(|(now, before)| offset(now)?.checked_sub(offset(before)?));
+            steps.fold(0, Offset::saturating_add)
+        };
+        let arrived = advance(|partition| partition.log_end);
+        arrived >= SURGE && arrived / 2 > advance(|partition| partition.commit.offset())
     }
 
     /// A commit that has passed the previous reading's log end is too recent for retention to have

@@ -141,7 +141,7 @@ async fn date(
     }
     let ago = |age: f64| before(now, Duration::from_secs_f64(age));
     let mut ages: Vec<_> = waiting.iter().map(|waiting| waiting.map(|_| AGES)).collect();
-    let mut since = vec![None; waiting.len()];
+    let mut since = vec![now; waiting.len()];
     for _ in 0..ROUNDS {
         let middles: Vec<_> =
             ages.iter().map(|ages| ages.map(|(least, most)| (least * most).sqrt())).collect();
@@ -153,19 +153,16 @@ async fn date(
                 continue;
             };
             (ages[partition], since[partition]) = match record {
-                Some(record) if record.offset == position => (None, Some(record.timestamp.min(now))),
+                Some(record) if record.offset == position => (None, record.timestamp.min(now)),
                 Some(record) if record.offset < position => (Some((least, middle)), since[partition]),
-                _ => (Some((middle, most)), Some(ago(middle))),
+                _ => (Some((middle, most)), ago(middle)),
             };
         }
     }
     let wait = |partition: usize| {
         let is_misdated = ages[partition].is_some_and(|(_, most)| most == AGES.1);
-        Some(Wait {
-            partition,
-            commit: waiting[partition]?.0,
-            since: since[partition].filter(|_| !is_misdated)?,
-        })
+        let (commit, _) = waiting[partition].filter(|_| !is_misdated)?;
+        Some(Wait { partition, commit, since: since[partition] })
     };
     Some((0..waiting.len()).filter_map(wait).collect())
 }

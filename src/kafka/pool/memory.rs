@@ -3,9 +3,11 @@
 //! A limit that the kernel enforces on each process would not do: together they could still pass the
 //! container's, and Kubernetes then kills every process in it.
 
-use std::fs;
-use std::sync::{Arc, Mutex};
+use std::sync::{Mutex, Weak};
 use std::time::Duration;
+use std::{fs, thread};
+
+use rustix::process::{Pid, Signal, kill_process};
 
 use super::placement::{Placement, Reader, ReaderId};
 use crate::kafka::limits::{MAX_BROKERS, MAX_READER_EXCESS, MAX_TOTAL_EXCESS};
@@ -22,10 +24,11 @@ const THREAD: usize = 32 * KIB;
 const LEAST_EXCESS: usize = 4 * MIB;
 
 /// In bytes a second: the fastest that readers are assumed to grow, which sets how often to look.
-const FASTEST_GROWTH: f64 = 2e9;
+const FASTEST_GROWTH: f64 = 4e9;
 
 struct Usage {
     reader: ReaderId,
+    process: u32,
     bytes: usize,
     /// Beyond what its groups and partitions explain.
     excess: usize,
@@ -41,11 +44,17 @@ pub fn limit() -> Option<usize> {
     usize::try_from(limit).ok().filter(|_| limit < 1 << 50)
 }
 
-/// Never returns.
-pub async fn keep_within_limit(placement: Arc<Mutex<Placement>>) {
-    loop {
-        let room = enforce(&placement);
-        tokio::time::sleep(Duration::from_secs_f64((room as f64 / FASTEST_GROWTH).clamp(0.02, 0.25))).await;
+/// Keeps watch for as long as `placement` lives, on a thread of its own: a busy runtime would look too late.
+pub fn keep_within_limit(placement: Weak<Mutex<Placement>>) {
+    let watch = move || {
+        while let Some(room) = placement.upgrade().map(|placement| enforce(&placement)) {
+            thread::sleep(Duration::from_secs_f64((room as f64 / FASTEST_GROWTH).max(0.01)));
+        }
+    };
+    if let Err(error) = thread::Builder::new().name("memory-limit".into()).spawn(watch) {
+        tracing::warn!(
+            "cannot start the thread that limits the readers' memory, so nothing limits it: {error}"
+        );
     }
 }
 
@@ -60,7 +69,7 @@ fn enforce(placement: &Mutex<Placement>) -> usize {
     };
     let usage = |(reader, process, explained, clients): (_, u32, usize, _)| {
         let (bytes, threads) = measure(&process.to_string())?;
-        Some(Usage { reader, bytes, excess: bytes.saturating_sub(explained), clients, threads })
+        Some(Usage { reader, process, bytes, excess: bytes.saturating_sub(explained), clients, threads })
     };
     let mut usages: Vec<_> = readers.into_iter().filter_map(usage).collect();
     usages.sort_by_key(|usage| std::cmp::Reverse(usage.excess));
@@ -83,10 +92,13 @@ fn enforce(placement: &Mutex<Placement>) -> usize {
             continue;
         };
         room += usage.bytes as i64;
-        if let Some(reader) = lock(placement).readers.get_mut(&usage.reader).filter(|r| r.process.is_some()) {
+        if let Some(reader) =
+            lock(placement).readers.get_mut(&usage.reader).filter(|r| r.process == Some(usage.process))
+        {
             let message = format!("{} {cause}", reader.key.process_name());
             reader.verdict = Some(Problem::new(Reason::LimitExceeded, message));
-            reader.on_stop.notify_one();
+            // While the reader names it, the process has not been waited for, so the id is still its own.
+            let _ = Pid::from_raw(usage.process as i32).map(|process| kill_process(process, Signal::KILL));
         }
     }
     room.max(0) as usize

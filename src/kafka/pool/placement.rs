@@ -77,8 +77,9 @@ pub struct Reader {
     /// The watches that the process has yet to hear about.
     pub changed: BTreeSet<WatchId>,
     pub on_change: Arc<Notify>,
-    /// Ends the process: for good once the reader is gone, else because of `verdict`.
+    /// Told when the last watch has gone.
     pub on_stop: Arc<Notify>,
+    /// Why the process was killed.
     pub verdict: Option<Problem>,
     pub process: Option<u32>,
     pub is_failing: bool,

@@ -98,10 +98,10 @@ impl Supervisor {
         };
         let problem = tokio::select! {
             problem = self.take_reports(output) => problem,
-            () = self.on_stop.notified() => lock(&self.placement).readers.get_mut(&self.id).and_then(|r| r.verdict.take()),
+            () = self.on_stop.notified() => None,
             never = orders => never,
         };
-        self.set_process(None);
+        let problem = self.set_process(None).or(problem);
         let _ = child.start_kill();
         let status = child.wait().await.ok();
         problem.unwrap_or_else(|| match status.and_then(|status| status.signal()) {
@@ -117,10 +117,12 @@ impl Supervisor {
         Problem::new(Reason::ReaderFailed, format!("{} {what}", self.key.process_name()))
     }
 
-    fn set_process(&self, process: Option<u32>) {
-        if let Some(reader) = lock(&self.placement).readers.get_mut(&self.id) {
-            (reader.process, reader.changed, reader.verdict) = (process, reader.watches.clone(), None);
-        }
+    /// Gives the verdict on the process before it.
+    fn set_process(&self, process: Option<u32>) -> Option<Problem> {
+        let mut placement = lock(&self.placement);
+        let reader = placement.readers.get_mut(&self.id)?;
+        (reader.process, reader.changed) = (process, reader.watches.clone());
+        reader.verdict.take()
     }
 
     /// Says whether the reader is still needed.

@@ -79,7 +79,7 @@ impl Pool {
 impl Shared {
     fn start_upkeep(&self) -> JoinSet<()> {
         let mut upkeep = JoinSet::new();
-        upkeep.spawn(memory::keep_within_limit(self.placement.clone()));
+        memory::keep_within_limit(Arc::downgrade(&self.placement));
         if let Some(mut new_readers) = lock(&self.new_readers).take() {
             let (placement, program) = (self.placement.clone(), self.program.clone());
             upkeep.spawn(async move {

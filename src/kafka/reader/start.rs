@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use std::os::fd::AsFd;
 use std::time::Duration;
 
-use rustix::process::{Resource, Rlimit, setrlimit};
+use rustix::process::{Resource, Rlimit, nice, setrlimit};
 use tokio::net::unix::pipe;
 
 use super::serve::serve;
@@ -25,6 +25,8 @@ pub fn run() -> ! {
 fn try_run() -> io::Result<()> {
     // A core file would hold credentials.
     setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) })?;
+    // However many readers are busy, the operator must get to renew its Lease and to limit their memory.
+    let _ = nice(7);
     // On Linux: a name for `top`, and the first place in line should the kernel run out of memory.
     let _ = std::fs::write("/proc/self/comm", "cgscaler-reader");
     let _ = std::fs::write("/proc/self/oom_score_adj", "1000");

@@ -87,7 +87,8 @@ async fn the_images_files_are_enough_to_log_in() -> Result<()> {
     let (project, program) = (env!("CARGO_MANIFEST_DIR"), env!("CARGO_BIN_EXE_cgscaler"));
     shell(folder.path(), &format!("'{project}/packaging/gather-rootfs' '{program}' root && mkdir root/proc"))
         .await?;
-    let isolated = "unshare --map-root-user --mount --pid --kill-child --mount-proc";
+    let isolated =
+        "unshare $([ $(id -u) = 0 ] || echo --map-root-user) --mount --pid --kill-child --mount-proc";
     let root = folder.path().join("root");
     let program = script(
         &folder,

@@ -46,7 +46,7 @@ pub struct Broker {
 
 impl Broker {
     /// Starts it on the sandbox's properties, with `properties` over them. Classes in `files` are on
-    /// its class path.
+    /// its class path, and a `krb5.conf` there gives its realm.
     pub fn spawn(files: TempDir, properties: &str, format_arguments: Vec<String>) -> Result<Self> {
         Self::spawn_from(std::env::var("KAFKA_CLASSPATH")?, files, properties, format_arguments)
     }
@@ -93,6 +93,8 @@ impl Broker {
         let mut command = Command::new("setpriv");
         command.args(["--pdeathsig", "KILL", "kafka-broker"]).arg(self.files().join("broker.properties"));
         command.args(&self.format_arguments).env("KAFKA_CLASSPATH", class_path);
+        let kerberos = format!("-Djava.security.krb5.conf={}", self.files().join("krb5.conf").display());
+        command.env("KAFKA_OPTS", format!("{kerberos} {}", std::env::var("KAFKA_OPTS").unwrap_or_default()));
         command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log);
         // The death signal comes when the spawning thread ends, so that thread waits for the process.
         let (started, id) = std::sync::mpsc::channel();
