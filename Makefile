@@ -7,7 +7,7 @@ SANDBOX := tests/sandbox/run
 SCRIPTS = $(shell grep -rlE '^.(!/usr/bin/env bash| shellcheck shell=bash)' \
 	$(wildcard .ci bench benches examples packaging tests))
 
-.PHONY: help test soak demo lint check-package crds
+.PHONY: help test test-quick dist soak demo lint check-package crds
 
 help: ## List these targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' $(MAKEFILE_LIST) | expand -t 16
@@ -17,6 +17,10 @@ test: ## Run every test, on a real node and a real broker (ARGS goes to cargo te
 	$(CARGO) test --workspace --locked --no-run
 	RUST_TEST_THREADS=$(TEST_THREADS) $(SANDBOX) --node \
 		$(CARGO) test --workspace --frozen --no-fail-fast $(ARGS)
+
+test-quick: ## Run the tests that need no servers and no root
+	$(CARGO) test --workspace --locked --no-fail-fast --lib --test decisions --test simulation --test cli \
+		-- --skip with_servers::
 
 soak: ## Run 200 seeded faults over 30 minutes against three brokers (SOAK_SEED picks them)
 	$(CARGO) test --locked --test soak --no-run
@@ -30,6 +34,7 @@ lint: ## Check the format, and lint the code, the scripts and the chart
 	$(CARGO) fmt --all --check
 	$(CARGO) clippy --workspace --locked --all-targets -- --deny warnings
 	@shellcheck $(SCRIPTS)
+	packaging/with-tools actionlint actionlint .github/workflows/*.yaml
 	$(SANDBOX) --no-servers helm lint --strict charts/cgscaler
 
 check-package: ## Check that the packaged source compiles with nothing else from the clone
@@ -37,6 +42,11 @@ check-package: ## Check that the packaged source compiles with nothing else from
 	source=$$(mktemp -d) && trap 'rm -rf "$$source"' EXIT && \
 		tar -xmzf $(TARGET_DIR)/package/cgscaler-$(VERSION).crate -C "$$source" --strip-components 1 && \
 		$(CARGO) check --locked --manifest-path "$$source/Cargo.toml" --target-dir $(TARGET_DIR)
+
+dist: ## Pack the binary, the chart and an OCI image into target/dist (PROGRAM=file packs one that is built)
+	$(if $(PROGRAM),,$(CARGO) build --release --locked --bin cgscaler)
+	IMAGE="$(IMAGE)" packaging/with-tools helm,buildah \
+		packaging/dist $(or $(PROGRAM),$(TARGET_DIR)/release/cgscaler) $(TARGET_DIR)/dist
 
 crds: ## Write the CRD, the chart's copy and docs/resource.md from the Rust types
 	$(CARGO) build --locked

@@ -1,14 +1,13 @@
 use anyhow::Result;
-use harness::kubernetes::Namespace;
 use serde_json::{Value, json};
 
-use crate::{cgscaler, kubectl};
+use crate::cgscaler;
 
-const INPUT: &str = include_str!("keda.yaml");
+pub const INPUT: &str = include_str!("keda.yaml");
 
-const SIGNALS: &str = include_str!("keda-signals.yaml");
+pub const SIGNALS: &str = include_str!("keda-signals.yaml");
 
-async fn items(input: &str, flags: &str) -> Result<Vec<Value>> {
+pub async fn items(input: &str, flags: &str) -> Result<Vec<Value>> {
     let mut list = cgscaler(&format!("from-keda -o json -f -{flags}"), input).await?.ok().json()?;
     Ok(serde_json::from_value(list["items"].take())?)
 }
@@ -16,22 +15,6 @@ async fn items(input: &str, flags: &str) -> Result<Vec<Value>> {
 async fn object(name: &str, flags: &str) -> Result<Value> {
     let all = items(&format!("{INPUT}---\n{SIGNALS}"), flags).await?;
     Ok(all.into_iter().find(|item| item["metadata"]["name"] == name).unwrap())
-}
-
-#[tokio::test]
-async fn the_api_server_takes_every_result_in_observe_mode() -> Result<()> {
-    let namespace = Namespace::new("from-keda").await?;
-    let mut all = items(&format!("{INPUT}---\n{SIGNALS}"), "").await?;
-    // The sandbox has no KEDA.
-    all.retain(|item| item["kind"] != "ScaledObject");
-    let list = json!({"apiVersion": "v1", "kind": "List", "items": all}).to_string();
-    let apply = format!("apply --dry-run=server -n {} -f - -o jsonpath={{..spec.mode}}", namespace.name);
-    assert_eq!(kubectl(&apply, &list).await?.ok().out, ["Observe"; 7].join(" "));
-    cgscaler("check -f -", cgscaler("from-keda -f -", SIGNALS).await?.ok().out)
-        .await?
-        .ok()
-        .says("3 scalers and 1 connection valid; skipped 2 other objects");
-    Ok(())
 }
 
 #[tokio::test]

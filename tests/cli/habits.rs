@@ -6,17 +6,6 @@ use tokio::process::Command;
 use crate::{CGSCALER, SCALER, cgscaler, run};
 
 #[tokio::test]
-async fn kubectl_runs_it_as_a_plugin() -> Result<()> {
-    let folder = tempfile::tempdir()?;
-    std::os::unix::fs::symlink(CGSCALER, folder.path().join("kubectl-cgscaler"))?;
-    let path = format!("{}:{}", folder.path().display(), std::env::var("PATH")?);
-    let ran =
-        run(Command::new("kubectl").args(["cgscaler", "explain", "--help"]).env("PATH", path), "").await?;
-    ran.ok().says("Usage: kubectl cgscaler explain");
-    Ok(())
-}
-
-#[tokio::test]
 async fn a_closed_pipe_ends_it_quietly() -> Result<()> {
     for arguments in [&["crd"][..], &["completion", "zsh"], &["simulate", "--duration", "1m"]] {
         let (reader, writer) = std::io::pipe()?;

@@ -1,13 +1,10 @@
-//! The commands as a user runs them. `tests/sandbox/run cargo test --test cli`
+//! The commands as a user runs them. Those in `with_servers` need `tests/sandbox/run cargo test --test cli`.
 
 mod check;
-mod describe;
-mod explain;
 mod from_keda;
 mod habits;
-mod replay;
-mod scan;
 mod simulate;
+mod with_servers;
 
 use anyhow::Result;
 use serde_json::Value;
@@ -74,8 +71,4 @@ async fn run(command: &mut Command, input: impl AsRef<[u8]>) -> Result<Ran> {
 /// `arguments` are split at spaces.
 async fn cgscaler(arguments: &str, input: impl AsRef<[u8]>) -> Result<Ran> {
     run(Command::new(CGSCALER).args(arguments.split(' ')), input).await
-}
-
-async fn kubectl(arguments: &str, input: &str) -> Result<Ran> {
-    run(Command::new("kubectl").args(arguments.split(' ')), input).await
 }

@@ -10,6 +10,11 @@ use tokio::sync::OnceCell;
 
 pub const OPERATOR_PODS: &str = "--selector app.kubernetes.io/name=cgscaler";
 
+/// The files of `make dist`, around the binary under test, as the shell names their folder.
+const DIST: &str = "$SANDBOX_DIR/dist";
+/// The binary from the release's archive.
+pub const RELEASED_BINARY: &str = "$SANDBOX_DIR/dist/cgscaler";
+
 pub struct Site {
     pub shell: Shell,
     pub namespace: Namespace,
@@ -32,14 +37,11 @@ impl Site {
         self.shell.run(&format!("kubectl --namespace {} {arguments}", self.namespace.name)).await
     }
 
-    /// Installs the packaged chart here, and waits until every replica is ready.
+    /// Installs the release's chart and image here, and waits until every replica is ready.
     pub async fn install(&self, flags: &str) -> Result<()> {
-        let (name, package) = (&self.namespace.name, tempfile::tempdir()?);
-        let dir = package.path().display();
+        let name = &self.namespace.name;
         let script = format!(
-            "helm package charts/cgscaler --destination {dir}
-             helm install cgscaler {dir}/*.tgz --namespace {name} --wait --timeout 3m \
-               --set image.tag=sandbox,crds.install=false {flags}"
+            "helm install cgscaler {DIST}/*.tgz --namespace {name} --wait --timeout 3m --set crds.install=false {flags}"
         );
         self.shell.run(&script).await.map(drop)
     }
@@ -88,8 +90,15 @@ async fn load_images(shell: &Shell) -> Result<()> {
     let operator = Path::new(env!("CARGO_BIN_EXE_cgscaler"));
     let consumer = operator.with_file_name("examples/consumer");
     ensure!(consumer.exists(), "build the example first: cargo build --example consumer");
-    for (name, program) in [("cgscaler", operator), ("consumer", &consumer)] {
-        shell.run(&format!("load-image {name}:sandbox '{}' Dockerfile", program.display())).await?;
-    }
-    Ok(())
+    let (operator, consumer) = (operator.display(), consumer.display());
+    let release = format!(
+        "set -e
+         packaging/dist '{operator}' {DIST}
+         cd {DIST}
+         sha256sum --check SHA256SUMS
+         tar --extract --strip-components 1 --file *.tar.gz
+         ctr --namespace k8s.io images import *.oci.tar"
+    );
+    let consumer = format!("load-image consumer:sandbox '{consumer}' Dockerfile");
+    tokio::try_join!(shell.run(&release), shell.run(&consumer)).map(drop)
 }

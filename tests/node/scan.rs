@@ -7,7 +7,7 @@ use harness::kafka::Kafka;
 use harness::kubernetes::until;
 use serde_json::{Value, json};
 
-use crate::deployed::Site;
+use crate::deployed::{RELEASED_BINARY, Site};
 
 /// The pods at whose addresses Kafka's own tool shows no partition.
 async fn without_partitions(site: &Site, kafka: &Kafka, group: &str) -> Result<BTreeSet<String>> {
@@ -33,11 +33,7 @@ async fn scan_names_exactly_the_idle_pods_and_its_scalers_remove_them() -> Resul
         site.consumers(&ranged, 3, &[&second]).await?,
         site.consumers(&right, 2, &[]).await?,
     ];
-    let scan = format!(
-        "'{}' scan -b {} -n {name} --request-timeout 2m",
-        env!("CARGO_BIN_EXE_cgscaler"),
-        kafka.bootstrap()
-    );
+    let scan = format!("{RELEASED_BINARY} scan -b {} -n {name} --request-timeout 2m", kafka.bootstrap());
     let settled = async |pods: u32| {
         until(&format!("{pods} pods in settled groups"), async || {
             let found = site

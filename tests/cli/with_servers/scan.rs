@@ -7,7 +7,8 @@ use harness::kafka::{Consumer, ConsumerOptions, Kafka, unique};
 use harness::kubernetes::{Namespace, until};
 use serde_json::{Value, json};
 
-use crate::{Ran, cgscaler, kubectl};
+use super::kubectl;
+use crate::{Ran, cgscaler};
 
 pub struct Site {
     pub kafka: Kafka,
@@ -48,7 +49,7 @@ impl Site {
             self.kafka.consumer(&ConsumerOptions { client_id: Some(id.clone()), ..options.clone() })
         };
         let members = client_ids.iter().map(member).collect::<Result<Vec<_>>>()?;
-        crate::describe::until_stable(&self.kafka, group, members.len()).await?;
+        super::describe::until_stable(&self.kafka, group, members.len()).await?;
         Ok(members)
     }
 

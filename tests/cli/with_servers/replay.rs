@@ -9,8 +9,8 @@ use rdkafka::ClientConfig;
 use rdkafka::producer::{FutureProducer, FutureRecord};
 use serde_json::json;
 
+use super::scan::Site;
 use crate::cgscaler;
-use crate::scan::Site;
 
 /// Writes `counts[minute][partition]` records, spread over each minute from `start` on.
 async fn write(kafka: &Kafka, topic: &str, start: u64, counts: &[Vec<u64>]) -> Result<()> {

@@ -3,7 +3,8 @@ use harness::kafka::{Kafka, unique};
 use harness::kubernetes::Namespace;
 use serde_json::json;
 
-use crate::{cgscaler, kubectl};
+use super::kubectl;
+use crate::cgscaler;
 
 #[tokio::test]
 async fn it_gives_the_operators_decision_its_limit_and_its_rescales() -> Result<()> {
