@@ -11,9 +11,8 @@ use tokio::sync::OnceCell;
 pub const OPERATOR_PODS: &str = "--selector app.kubernetes.io/name=cgscaler";
 
 /// The files of `make dist`, around the binary under test, as the shell names their folder.
-const DIST: &str = "$SANDBOX_DIR/dist";
-/// The binary from the release's archive.
-pub const RELEASED_BINARY: &str = "$SANDBOX_DIR/dist/cgscaler";
+/// The binary's archive is unpacked there.
+pub const DIST: &str = "$SANDBOX_DIR/dist";
 
 pub struct Site {
     pub shell: Shell,

@@ -7,7 +7,7 @@ use harness::kafka::Kafka;
 use harness::kubernetes::until;
 use serde_json::{Value, json};
 
-use crate::deployed::{RELEASED_BINARY, Site};
+use crate::deployed::{DIST, Site};
 
 /// The pods at whose addresses Kafka's own tool shows no partition.
 async fn without_partitions(site: &Site, kafka: &Kafka, group: &str) -> Result<BTreeSet<String>> {
@@ -33,7 +33,7 @@ async fn scan_names_exactly_the_idle_pods_and_its_scalers_remove_them() -> Resul
         site.consumers(&ranged, 3, &[&second]).await?,
         site.consumers(&right, 2, &[]).await?,
     ];
-    let scan = format!("{RELEASED_BINARY} scan -b {} -n {name} --request-timeout 2m", kafka.bootstrap());
+    let scan = format!("{DIST}/cgscaler scan -b {} -n {name} --request-timeout 2m", kafka.bootstrap());
     let settled = async |pods: u32| {
         until(&format!("{pods} pods in settled groups"), async || {
             let found = site
