@@ -5,7 +5,11 @@ import java.time.Instant;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
+import org.apache.kafka.clients.consumer.Consumer;
 import org.apache.kafka.clients.consumer.ConsumerRecord;
+import org.apache.kafka.clients.consumer.KafkaConsumer;
+import org.apache.kafka.clients.consumer.OffsetAndMetadata;
+import org.apache.kafka.common.TopicPartition;
 import org.apache.kafka.common.serialization.StringDeserializer;
 import org.springframework.kafka.core.DefaultKafkaConsumerFactory;
 import org.springframework.kafka.listener.ContainerProperties;
@@ -44,7 +48,17 @@ public class Consumers {
             this.group = group;
             Map<String, Object> config =
                 Map.of("bootstrap.servers", System.getenv("KAFKA_BOOTSTRAP"), "group.id", group, "client.id", name);
-            var factory = new DefaultKafkaConsumerFactory<>(config, new StringDeserializer(), new StringDeserializer());
+            var factory = new DefaultKafkaConsumerFactory<String, String>(config) {
+                @Override
+                protected Consumer<String, String> createRawConsumer(Map<String, Object> config) {
+                    return new KafkaConsumer<>(config, new StringDeserializer(), new StringDeserializer()) {
+                        @Override
+                        public void commitSync(Map<TopicPartition, OffsetAndMetadata> offsets, Duration timeout) {
+                            if (!isKilled()) super.commitSync(offsets, timeout);
+                        }
+                    };
+                }
+            };
             var properties = new ContainerProperties(topics);
             properties.setMessageListener(this);
             container = new KafkaMessageListenerContainer<>(factory, properties);
@@ -58,9 +72,14 @@ public class Consumers {
             container.stop(() -> {});
         }
 
+        /** Past its grace period a pod handles nothing and commits nothing. */
+        boolean isKilled() {
+            return Instant.now().isAfter(killed);
+        }
+
         @Override
         public void onMessage(ConsumerRecord<String, String> record) {
-            if (Instant.now().isAfter(killed)) {
+            if (isKilled()) {
                 // To its group a killed pod is a member that does nothing until its session ends.
                 sleep(SESSION_TIMEOUT.toMillis());
                 throw new Error(name + " was killed at the end of its grace period");
