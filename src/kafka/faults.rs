@@ -116,7 +116,7 @@ impl Faults {
             ),
             Some(Cause::NoTicket) => (
                 AuthenticationFailed,
-                "no Kerberos ticket could be had; check that the KDC can be reached, and that the keytab is current",
+                "no Kerberos ticket could be had; check that the KDC can be reached, and that the keytab or the ticket from kinit is current",
             ),
             Some(Cause::LoginRefused) if mechanism == "GSSAPI" => {
                 (AuthenticationFailed, "the brokers refused the Kerberos ticket")

@@ -6,14 +6,12 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use cgscaler::kafka::{Connection, Login, Pool, Query, Sasl};
 use cgscaler::scaling::Reason;
-use harness::kafka::relay::{Answer, DESCRIBE_GROUPS, Relay, Route, position};
+use harness::kafka::relay::{Answer, DESCRIBE_GROUPS, LIST_OFFSETS, Relay, Route, position};
 use harness::kafka::{Kafka, readers, unique};
 use harness::kubernetes::until;
 use tempfile::TempDir;
 
 use crate::watched::{Watched, discovered, each, listed, names, pool, problem};
-
-const LIST_OFFSETS: i16 = 2;
 
 /// An executable file in `folder`.
 pub fn script(folder: &TempDir, body: &str) -> Result<PathBuf> {
@@ -21,6 +19,12 @@ pub fn script(folder: &TempDir, body: &str) -> Result<PathBuf> {
     std::fs::write(&path, format!("#!/bin/sh\n{body}\n"))?;
     std::fs::set_permissions(&path, PermissionsExt::from_mode(0o755))?;
     Ok(path)
+}
+
+/// Its readers have these variables, given as `NAME=value NAME=value`.
+pub fn pool_with(folder: &TempDir, variables: &str) -> Result<Pool> {
+    let program = env!("CARGO_BIN_EXE_cgscaler");
+    Ok(Pool::with_program(script(folder, &format!("{variables} exec '{program}' \"$@\""))?))
 }
 
 #[tokio::test]

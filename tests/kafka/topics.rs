@@ -1,11 +1,12 @@
 //! Which topics count for a group.
 
 use anyhow::Result;
-use cgscaler::kafka::{Query, Topics, Urgency};
+use cgscaler::kafka::{Connection, Query, Topics, Urgency};
 use cgscaler::scaling::{GroupState, Reason};
+use harness::kafka::relay::{LIST_OFFSETS, Relay, Route, position};
 use harness::kafka::{ConsumerOptions, Kafka, unique};
 
-use crate::watched::{Watched, discovered, listed, matching, names};
+use crate::watched::{Watched, discovered, listed, matching, names, pool};
 
 #[tokio::test]
 async fn a_topic_with_only_stale_commits_stops_counting_once_members_read_another() -> Result<()> {
@@ -159,6 +160,28 @@ async fn a_pattern_takes_in_new_topics_whose_whole_name_matches_and_no_internal_
     watched.until(|seen| names(seen) == [&first]).await?;
     kafka.create_topic(&second, 1).await?;
     watched.until(|seen| names(seen) == [&first, &second]).await?;
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_sleeping_pattern_looks_at_log_ends_far_more_often_than_it_lists_all_topics() -> Result<()> {
+    let kafka = Kafka::sandbox()?;
+    let (own, unrelated) = (kafka.topic("own", 1).await?, kafka.topic("unrelated", 1).await?);
+    let (count, mut counts) = tokio::sync::watch::channel((0, 0));
+    let relay = Relay::start(&Route::sandbox()?, move |answer| {
+        let lists_all = position(&answer.bytes, unrelated.as_bytes()).is_some();
+        count.send_modify(|(looks, lists)| {
+            (*looks, *lists) =
+                (*looks + u32::from(answer.api_key == LIST_OFFSETS), *lists + u32::from(lists_all));
+        });
+    })
+    .await?;
+    let watched = Watched::through(&pool(), Connection::plaintext(&relay.address), "g", matching(&own, &[]));
+    watched.subscription.set_urgency(Urgency::Urgent);
+    watched.whole().await?;
+    let (start, before) = (std::time::Instant::now(), *counts.borrow());
+    let (_, lists) = *counts.wait_for(|&(looks, _)| looks >= before.0 + 20).await?;
+    assert!(before.1 > 0 && u64::from(lists - before.1) <= start.elapsed().as_secs() / 3 + 2);
     Ok(())
 }
 

@@ -23,8 +23,11 @@ pub fn failed(message: impl Into<String>) -> Problem {
 
 /// `ca` is PEM, in place of the public roots. An error completes the sentence "the server …".
 pub async fn send(request: Request<Bytes>, ca: Option<&str>) -> Result<Response<Bytes>, &'static str> {
-    let tls = tls_config(ca, request.uri().scheme_str() == Some("https"))?;
+    let is_https = request.uri().scheme_str() == Some("https");
+    let tls = tls_config(ca, is_https)?;
     let client = reqwest::Client::builder().tls_backend_preconfigured(tls);
+    // A proxy could read the secret in any other request.
+    let client = if is_https { client } else { client.no_proxy() };
     let client = client.redirect(reqwest::redirect::Policy::none()).build().map_err(|e| cause(&e))?;
     let request = reqwest::Request::try_from(request).map_err(|_| "has a URL that is not valid")?;
     let exchange = async {

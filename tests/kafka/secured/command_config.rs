@@ -16,6 +16,7 @@ async fn describe(secured: &Secured, listener: &str, properties: &str) -> Result
         .arg("--command-config")
         .arg(file.path())
         .current_dir(secured.broker.files())
+        .envs([("KRB5_CONFIG", "krb5.conf"), ("KRB5CCNAME", "FILE:tickets")])
         .output()
         .await?;
     let printed = String::from_utf8([output.stdout, output.stderr].concat())?;
@@ -55,6 +56,26 @@ async fn describe_takes_pkcs12_and_pem_stores() -> Result<()> {
     let printed = describe(secured, "MUTUAL", &pkcs12.replace("store-s3cret", "wrong-s3cret")).await?;
     assert!(printed.contains("ssl.keystore.password does not open user.p12"), "{printed}");
     Ok(())
+}
+
+#[tokio::test]
+async fn describe_logs_in_with_a_keytab_or_with_the_tickets_from_kinit() -> Result<()> {
+    let secured = Secured::get().await;
+    let with = |options: &str| {
+        format!(
+            "security.protocol=SASL_SSL\nssl.truststore.type=PEM\nssl.truststore.location=ca.crt
+            sasl.kerberos.service.name=kafka
+            sasl.jaas.config=com.sun.security.auth.module.Krb5LoginModule required {options};"
+        )
+    };
+    let keytab = r#"useKeyTab=true keyTab="both.keytab" principal="reader@TEST.INVALID""#;
+    shows_the_lag(secured, "KERBEROS", &with(keytab)).await?;
+    let printed = describe(secured, "KERBEROS", &with("useTicketCache=true")).await?;
+    assert!(printed.contains("no Kerberos ticket"), "{printed}");
+
+    shell(secured.broker.files(), "KRB5_CONFIG=krb5.conf kinit -c FILE:tickets -kt both.keytab reader")
+        .await?;
+    shows_the_lag(secured, "KERBEROS", &with("useTicketCache=true")).await
 }
 
 #[tokio::test]

@@ -7,6 +7,7 @@ use futures::future::try_join_all;
 use harness::kafka::free_port;
 
 use super::{Secured, login};
+use crate::readers::pool_with;
 use crate::watched::{Watched, discovered};
 
 impl Secured {
@@ -37,6 +38,21 @@ async fn tls_takes_a_private_ca_however_its_file_was_saved() -> Result<()> {
         ca.trim().into(),
     ];
     try_join_all(forms.map(|ca| secured.reads(secured.trusting(Some(ca))))).await.map(drop)
+}
+
+#[tokio::test]
+async fn a_ca_replaces_the_public_roots_unless_it_is_to_join_them() -> Result<()> {
+    let (secured, folder) = (Secured::get().await, tempfile::tempdir()?);
+    let watch = |roots: &str, ca, with_public_roots| {
+        let pool =
+            pool_with(&folder, &format!("SSL_CERT_FILE='{}'", secured.broker.files().join(roots).display()))?;
+        let tls = Some(Tls { ca: Some(secured.file(ca)), with_public_roots, identity: None });
+        let connection = Connection { tls, ..secured.connection("TLS", None) };
+        anyhow::Ok(Watched::through(&pool, connection, &secured.group, discovered(&[])))
+    };
+    watch("ca.crt", "other-ca.crt", false)?.problem(cgscaler::scaling::Reason::TlsFailed).await?;
+    watch("ca.crt", "other-ca.crt", true)?.whole().await?;
+    watch("other-ca.crt", "ca.crt", true)?.whole().await.map(drop)
 }
 
 #[tokio::test]

@@ -82,6 +82,11 @@ async fn the_secrets_of_strimzi_and_cert_manager_work_as_they_are() -> Result<()
         .await?;
     ns.secret("oauth", json!({"clientId": "scaler", "clientSecret": CLIENT_SECRET})).await?;
 
+    let keytab = k8s_openapi::ByteString(std::fs::read(secured.broker.files().join("both.keytab"))?);
+    ns.create(json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "keytab"}, "data": {"keytab": keytab}})).await?;
+    let kerberos =
+        json!({"principal": "reader@TEST.INVALID", "keytab": {"name": "keytab"}, "kdcs": [secured.kdc]});
+
     let mutual = |name, more| json!({"tls": merged(merged(tls.clone(), json!({"certificate": {"name": name}, "key": {"name": name}})), more)});
     let oauth = json!({
         "tokenUrl": serve(Some(secured), issue)?, "scopes": ["kafka", "describe"],
@@ -93,6 +98,7 @@ async fn the_secrets_of_strimzi_and_cert_manager_work_as_they_are() -> Result<()
         ("MUTUAL", mutual("encrypted", json!({"keyPassword": {"name": "encrypted"}}))),
         ("SASL", json!({"tls": tls, "sasl": scram("reader")})),
         ("SASL", json!({"tls": {}, "sasl": {"mechanism": "OAUTHBEARER", "oauth": oauth}})),
+        ("KERBEROS", json!({"tls": tls, "sasl": {"mechanism": "GSSAPI", "kerberos": kerberos}})),
     ];
     let public_roots = secured.broker.files().join("ca.crt");
     let operator =

@@ -8,10 +8,16 @@ use cgscaler::clock::now;
 use cgscaler::kafka::{Aws, AwsKeys, OAuth, Sasl};
 use cgscaler::scaling::Reason::AuthenticationFailed;
 use futures::future::try_join_all;
+use harness::kubernetes::PATIENCE;
 use serde_json::json;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::time::timeout;
 
 use super::Secured;
 use super::endpoint::{Request, serve};
+use crate::readers::pool_with;
+use crate::watched::{Watched, discovered};
 
 pub const CLIENT_SECRET: &str = "client s3cret+:";
 const LIFETIME: Duration = Duration::from_secs(20);
@@ -73,6 +79,27 @@ async fn an_endpoint_that_wants_the_client_in_the_form_gets_it_there() -> Result
         }
     })?;
     secured.reads(secured.connection("SASL", Some(Sasl::OAuth(oauth(secured, url))))).await
+}
+
+#[tokio::test]
+async fn a_token_is_fetched_through_the_https_proxy() -> Result<()> {
+    let (secured, folder) = (Secured::get().await, tempfile::tempdir()?);
+    let (url, proxy) = (serve(Some(secured), issue)?, TcpListener::bind("127.0.0.1:0").await?);
+    let endpoint = url.split('/').nth(2).unwrap_or_default().to_owned();
+    let pool =
+        pool_with(&folder, &format!("HTTPS_PROXY=http://{} NO_PROXY= no_proxy=", proxy.local_addr()?))?;
+    let connection = secured.connection("SASL", Some(Sasl::OAuth(oauth(secured, url))));
+    let watched = Watched::through(&pool, connection, &secured.group, discovered(&[]));
+
+    let (mut client, mut head) = (timeout(PATIENCE, proxy.accept()).await??.0, Vec::new());
+    while !head.ends_with(b"\r\n\r\n") {
+        head.push(client.read_u8().await?);
+    }
+    assert!(head.starts_with(format!("CONNECT {endpoint} ").as_bytes()));
+    client.write_all(b"HTTP/1.1 200 OK\r\n\r\n").await?;
+    let mut server = TcpStream::connect(endpoint).await?;
+    tokio::spawn(async move { tokio::io::copy_bidirectional(&mut client, &mut server).await });
+    watched.whole().await.map(drop)
 }
 
 #[tokio::test]

@@ -19,7 +19,7 @@ system_cni() {
 # Prints COMMAND:PACKAGE for each of these programs that is needed and not on the machine.
 absent_programs() {
   # Newer releases have moved promtool to a package of its own.
-  local need needs=('promtool:^prom(etheus|tool)$' krb5kdc:krb5-kdc kadmin.local:krb5-admin-server)
+  local need needs=('promtool:^prom(etheus|tool)$' krb5kdc:krb5-kdc kadmin.local:krb5-admin-server kinit:krb5-user)
   if [[ $SANDBOX_NODE ]]; then
     needs+=(containerd:containerd runc:runc buildah:buildah dnsmasq:dnsmasq-base)
     [[ $(system_cni) ]] || echo /opt/cni/bin/bridge:containernetworking-plugins
@@ -42,7 +42,7 @@ unpack_packages() {
     dpkg-deb --extract "$archive" "$dir/root" || return
   done
   rm -rf "$dir/apt"
-  for program in "$dir"/root/usr/{bin,sbin}/{containerd*,ctr,runc,buildah,dnsmasq,promtool,krb5kdc,kdb5_util,kadmin.local}; do
+  for program in "$dir"/root/usr/{bin,sbin}/{containerd*,ctr,runc,buildah,dnsmasq,promtool,krb5kdc,kdb5_util,kadmin.local,kinit}; do
     [[ -x $program ]] || continue
     printf '#!/usr/bin/env bash\nLD_LIBRARY_PATH=%q exec %q "$@"\n' \
       "$dir/root/usr/lib/$(uname -m)-linux-gnu:$dir/root/lib/$(uname -m)-linux-gnu" "$program" |
