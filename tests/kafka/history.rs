@@ -154,5 +154,5 @@ async fn a_watch_gives_the_sum_of_its_topics_past_in_finer_steps_the_newer_it_is
         assert!(pair[0].0 < pair[1].0 && (pair[1].0 - pair[0].0).as_secs() <= step, "{pair:?}");
     }
     assert!(past.log_ends.len() < 600, "quiet stretches take no room");
-    Ok(())
+    watched.until(|seen| seen.past.is_none()).await.map(drop)
 }

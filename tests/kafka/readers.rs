@@ -51,6 +51,16 @@ async fn a_killed_reader_starts_again_with_the_topics_that_it_knew_and_ends_with
 }
 
 #[tokio::test]
+async fn a_reader_that_hangs_is_replaced() -> Result<()> {
+    let kafka = Kafka::sandbox()?;
+    let watched = Watched::new(&kafka, "hung", listed(&[&kafka.topic("hung", 1).await?]));
+    watched.whole().await?;
+    readers::signal(watched.subscription.reader_process().context("no reader runs")?, "STOP")?;
+    assert!(watched.problem(Reason::ReaderFailed).await?.contains("silent"));
+    watched.whole().await.map(drop)
+}
+
+#[tokio::test]
 async fn a_namespace_whose_group_crashes_a_shared_reader_is_parted_from_the_others() -> Result<()> {
     let (kafka, pool) = (Kafka::sandbox()?, pool());
     let topic = kafka.topic("parted", 1).await?;

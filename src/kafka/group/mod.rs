@@ -1,6 +1,7 @@
 //! Reads one group: members, then topics, then commits, then log ends.
 
 mod commits;
+mod describe;
 mod members;
 mod offsets;
 mod topics;

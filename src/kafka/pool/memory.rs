@@ -26,7 +26,7 @@ const LEAST_EXCESS: usize = 4 * MIB;
 /// In bytes a second: the fastest that readers are assumed to grow, which sets how often to look.
 const FASTEST_GROWTH: f64 = 4e9;
 
-struct Usage {
+struct ReaderUsage {
     reader: ReaderId,
     process: u32,
     bytes: usize,
@@ -69,12 +69,19 @@ fn enforce(placement: &Mutex<Placement>) -> usize {
     };
     let usage = |(reader, process, explained, clients): (_, u32, usize, _)| {
         let (bytes, threads) = measure(&process.to_string())?;
-        Some(Usage { reader, process, bytes, excess: bytes.saturating_sub(explained), clients, threads })
+        Some(ReaderUsage {
+            reader,
+            process,
+            bytes,
+            excess: bytes.saturating_sub(explained),
+            clients,
+            threads,
+        })
     };
     let mut usages: Vec<_> = readers.into_iter().filter_map(usage).collect();
     usages.sort_by_key(|usage| std::cmp::Reverse(usage.excess));
 
-    let sum = |field: fn(&Usage) -> usize| usages.iter().map(field).sum::<usize>() as i64;
+    let sum = |field: fn(&ReaderUsage) -> usize| usages.iter().map(field).sum::<usize>() as i64;
     let own = limit.and_then(|_| measure("self")).map_or(0, |(bytes, _)| bytes) as i64;
     let in_container =
         limit.map_or(i64::MAX, |limit| (limit / 5 * 4) as i64 - own - sum(|usage| usage.bytes));

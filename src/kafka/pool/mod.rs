@@ -5,5 +5,7 @@ mod memory;
 mod placement;
 mod process;
 mod subscription;
+#[cfg(test)]
+mod tests;
 
 pub use subscription::{Pool, Subscription};

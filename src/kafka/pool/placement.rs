@@ -35,14 +35,14 @@ impl Slot {
     }
 }
 
-pub struct Request {
+pub struct WatchRequest {
     pub namespace: Arc<str>,
     pub connection: Arc<Connection>,
     pub query: Query,
 }
 
 pub struct PlacedWatch {
-    pub request: Request,
+    pub request: WatchRequest,
     pub hints: PollHints,
     pub slot: Arc<Slot>,
     /// `None` while a limit keeps it out.
@@ -102,7 +102,7 @@ impl Placement {
         Self { watches, readers, memory_limit, refused, partitions, next_id: 0, new_readers }
     }
 
-    pub fn add(&mut self, request: Request, slot: Arc<Slot>) -> WatchId {
+    pub fn add(&mut self, request: WatchRequest, slot: Arc<Slot>) -> WatchId {
         let id = self.new_id();
         let watch = PlacedWatch { request, hints: PollHints::default(), slot, reader: None, partitions: 0 };
         self.watches.insert(id, watch);
@@ -174,7 +174,7 @@ impl Placement {
     }
 
     fn place(&mut self, id: WatchId) -> Result<(), Problem> {
-        let Request { namespace, connection, .. } = &self.watches[&id].request;
+        let WatchRequest { namespace, connection, .. } = &self.watches[&id].request;
         let key = key(connection)?;
         let is_its = |reader: &Reader| reader.namespaces.contains_key(namespace);
         let own = self.readers.values().filter(|reader| is_its(reader)).count();
@@ -213,7 +213,7 @@ impl Placement {
         let (Some(watch), Some(reader)) = (self.watches.get_mut(&id), self.readers.get_mut(&to)) else {
             return;
         };
-        let Request { namespace, connection, .. } = &mut watch.request;
+        let WatchRequest { namespace, connection, .. } = &mut watch.request;
         if let Some((equal, _)) = reader.connections.get_key_value(connection) {
             *connection = equal.clone();
         }

@@ -20,7 +20,7 @@ use crate::clock;
 use crate::kafka::limits::MAX_REPORT;
 use crate::kafka::query::Topics;
 use crate::kafka::reader::ARGUMENT;
-use crate::kafka::reader::wire::{Order, Report, Start, WatchId, frame, receive};
+use crate::kafka::reader::wire::{Order, ReaderReport, Start, WatchId, frame, receive};
 use crate::lock::lock;
 use crate::scaling::{Problem, Reading, Reason, Span};
 
@@ -171,10 +171,10 @@ impl Supervisor {
         let mut output = BufReader::new(output);
         loop {
             match timeout(HUNG_AFTER, receive(&mut output, MAX_REPORT)).await {
-                Ok(Ok((Report::Reading(id, reading), size))) => self.take_reading(id, reading, size),
-                Ok(Ok((Report::Remembered(id, topics), _))) => self.remember(id, topics),
-                Ok(Ok((Report::Alive, _))) => {}
-                Ok(Ok((Report::Refusal(problem), _))) => return Some(checks::shortened(problem)),
+                Ok(Ok((ReaderReport::Reading(id, reading), size))) => self.take_reading(id, reading, size),
+                Ok(Ok((ReaderReport::Remembered(id, topics), _))) => self.remember(id, topics),
+                Ok(Ok((ReaderReport::Alive, _))) => {}
+                Ok(Ok((ReaderReport::Refusal(problem), _))) => return Some(checks::shortened(problem)),
                 Ok(Err(error)) if error.kind() == io::ErrorKind::UnexpectedEof => return None,
                 Ok(Err(_)) => return Some(self.failure("sent a report that cannot be read")),
                 Err(_) => return Some(self.failure(&format!("has been silent for {}", Span(HUNG_AFTER)))),

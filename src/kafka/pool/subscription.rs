@@ -7,7 +7,7 @@ use std::time::Duration;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
-use super::placement::{Placement, ReaderId, Request, Slot};
+use super::placement::{Placement, ReaderId, Slot, WatchRequest};
 use super::{memory, process};
 use crate::kafka::connection::Connection;
 use crate::kafka::intervals::{PollHints, Urgency};
@@ -18,9 +18,9 @@ use crate::scaling::{Problem, Reading, Reason};
 
 /// Clones share their readers, which end with the last clone and the last subscription.
 #[derive(Clone)]
-pub struct Pool(Arc<Shared>);
+pub struct Pool(Arc<PoolState>);
 
-struct Shared {
+struct PoolState {
     placement: Arc<Mutex<Placement>>,
     program: PathBuf,
     new_readers: Mutex<Option<mpsc::UnboundedReceiver<ReaderId>>>,
@@ -44,7 +44,7 @@ impl Pool {
     /// `program` is a `cgscaler` of this same build.
     pub fn with_program(program: impl Into<PathBuf>) -> Self {
         let (started, new_readers) = mpsc::unbounded_channel();
-        Self(Arc::new(Shared {
+        Self(Arc::new(PoolState {
             placement: Arc::new(Mutex::new(Placement::new(started, memory::limit()))),
             program: program.into(),
             new_readers: Mutex::new(Some(new_readers)),
@@ -65,7 +65,7 @@ impl Pool {
         let message = format!("connecting to Kafka at {}", connection.bootstrap_servers.join(","));
         let slot =
             Arc::new(Slot { reading: Mutex::new(Err(Problem::new(Reason::Connecting, message))), wake });
-        let request = Request { namespace: namespace.into(), connection: Arc::new(connection), query };
+        let request = WatchRequest { namespace: namespace.into(), connection: Arc::new(connection), query };
         let id = lock(&self.0.placement).add(request, slot.clone());
         Subscription { pool: self.clone(), id, slot }
     }
@@ -76,7 +76,7 @@ impl Pool {
     }
 }
 
-impl Shared {
+impl PoolState {
     fn start_upkeep(&self) -> JoinSet<()> {
         let mut upkeep = JoinSet::new();
         memory::keep_within_limit(Arc::downgrade(&self.placement));

@@ -12,7 +12,7 @@ use tokio::sync::{Notify, OnceCell, watch};
 use tokio::task::AbortHandle;
 use tokio::time::{sleep, timeout};
 
-use super::wire::{Order, Report, WatchId, frame, receive};
+use super::wire::{Order, ReaderReport, WatchId, frame, receive};
 use crate::kafka::budget::Budget;
 use crate::kafka::connection::Connection;
 use crate::kafka::group::GroupReader;
@@ -34,12 +34,12 @@ const PATIENCE: Duration = Duration::from_secs(2);
 /// Holds only the latest of each watch's reports, so that an operator that reads slowly costs no memory.
 #[derive(Default)]
 struct Outbox {
-    reports: Mutex<BTreeMap<(Kind, WatchId), Report>>,
+    reports: Mutex<BTreeMap<(ReportKind, WatchId), ReaderReport>>,
     filled: Notify,
 }
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-enum Kind {
+enum ReportKind {
     Refusal,
     Remembered,
     Reading,
@@ -57,7 +57,7 @@ struct SharedSession {
 pub async fn serve(input: pipe::Receiver, output: pipe::Sender, refusal: Option<Problem>) -> io::Result<()> {
     let outbox = Arc::new(Outbox::default());
     if let Some(problem) = refusal {
-        outbox.put(Kind::Refusal, 0, Report::Refusal(problem));
+        outbox.put(ReportKind::Refusal, 0, ReaderReport::Refusal(problem));
     }
     tokio::select! {
         biased;
@@ -101,7 +101,7 @@ async fn send_reports(output: pipe::Sender, outbox: &Outbox) -> io::Result<()> {
     let mut output = BufWriter::new(output);
     loop {
         if timeout(HEARTBEAT, outbox.filled.notified()).await.is_err() {
-            output.write_all(&frame(&Report::Alive)).await?;
+            output.write_all(&frame(&ReaderReport::Alive)).await?;
         }
         let reports = std::mem::take(&mut *lock(&outbox.reports));
         for ((kind, id), report) in reports {
@@ -109,10 +109,10 @@ async fn send_reports(output: pipe::Sender, outbox: &Outbox) -> io::Result<()> {
             if bytes.len() > MAX_REPORT {
                 let message =
                     format!("a reading of this group takes over the limit of {} MiB", MAX_REPORT >> 20);
-                bytes = frame(&Report::Reading(id, Err(Problem::new(Reason::LimitExceeded, message))));
+                bytes = frame(&ReaderReport::Reading(id, Err(Problem::new(Reason::LimitExceeded, message))));
             }
             output.write_all(&bytes).await?;
-            if kind == Kind::Refusal {
+            if kind == ReportKind::Refusal {
                 return output.flush().await;
             }
         }
@@ -135,7 +135,10 @@ impl SharedSession {
             // The threads for too many brokers end soonest with the process.
             let (too_many, outbox) = (session.brokers.too_many(), outlet.1.clone());
             tokio::spawn(async move {
-                too_many.await.into_iter().for_each(|why| outbox.put(Kind::Refusal, 0, Report::Refusal(why)));
+                too_many
+                    .await
+                    .into_iter()
+                    .for_each(|why| outbox.put(ReportKind::Refusal, 0, ReaderReport::Refusal(why)));
             });
             Ok::<_, Problem>(session)
         };
@@ -147,7 +150,7 @@ impl SharedSession {
 }
 
 impl Outbox {
-    fn put(&self, kind: Kind, id: WatchId, report: Report) {
+    fn put(&self, kind: ReportKind, id: WatchId, report: ReaderReport) {
         lock(&self.reports).insert((kind, id), report);
         self.filled.notify_one();
     }
@@ -155,10 +158,10 @@ impl Outbox {
 
 impl Outlet for WatchOutlet {
     fn publish(&self, reading: Reading) {
-        self.1.put(Kind::Reading, self.0, Report::Reading(self.0, reading));
+        self.1.put(ReportKind::Reading, self.0, ReaderReport::Reading(self.0, reading));
     }
 
     fn remember(&self, topics: Vec<String>) {
-        self.1.put(Kind::Remembered, self.0, Report::Remembered(self.0, topics));
+        self.1.put(ReportKind::Remembered, self.0, ReaderReport::Remembered(self.0, topics));
     }
 }

@@ -33,7 +33,7 @@ pub enum Order {
 }
 
 #[derive(Serialize, Deserialize)]
-pub enum Report {
+pub enum ReaderReport {
     Reading(WatchId, Reading),
     /// The topics that the watch would need to be told of after a restart.
     Remembered(WatchId, Vec<String>),
