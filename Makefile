@@ -63,6 +63,10 @@ plot: ## Draw docs/simulate.svg
 bench-traces: ## Compare with KEDA in the simulator (TRACES=dir of CSV files; also SKIP_HOURS and CLIENT)
 	TRACES="$(TRACES)" SKIP_HOURS="$(SKIP_HOURS)" CLIENT="$(CLIENT)" $(CARGO) bench --locked --bench traces
 
+.PHONY: bench-weeks
+bench-weeks: ## Compare with tuned KEDA over two weeks, with slow pods (TRACES=dir of CSV files)
+	TRACES="$(TRACES)" $(CARGO) bench --locked --bench weeks
+
 .PHONY: bench-live
 bench-live: ## Measure the operator on real servers (KEDA=dir compares; PARTS reruns some)
 	$(CARGO) build --release --locked --bin cgscaler

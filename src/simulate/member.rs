@@ -4,14 +4,12 @@ use std::collections::VecDeque;
 
 use fastrand::Rng;
 
-use super::group::Partition;
-use super::log::Waits;
-use super::{Client, Workload};
+use super::log::{NOTHING, Waits};
+use super::partition::Partition;
+use super::{Client, Commits, Workload};
 
 /// The most that a fetch brings of one partition: the default 1 MiB, in messages of 100 bytes.
 const FETCH: f64 = 10_000.0;
-/// Less than this is rounding, not work.
-const NOTHING: f64 = 1e-6;
 
 #[derive(Clone, Debug)]
 pub struct Member {
@@ -19,13 +17,27 @@ pub struct Member {
     /// Pods are numbered in the order of their start.
     pub pod: usize,
     pub partitions: Vec<usize>,
+    /// It handles nothing until then.
+    pub works_from: u32,
+    /// Its pod has gone, and it stays in the group until then.
+    pub leaves_at: Option<u32>,
     speed: f64,
     next_commit: f64,
-    /// What waits for it in this second, and the share of that which it can handle.
+    /// What waits for it in this second, and how much of that it can handle.
     backlog: f64,
-    pace: f64,
+    planned: f64,
     /// What was fetched and is not yet handled: a partition, and its number of messages.
     turns: VecDeque<(usize, f64)>,
+    job: Option<Job>,
+}
+
+/// A whole message that is being handled.
+#[derive(Clone, Copy, Debug)]
+struct Job {
+    partition: usize,
+    began: u32,
+    /// In messages of the mean length.
+    left: f64,
 }
 
 impl Member {
@@ -34,48 +46,95 @@ impl Member {
             id: rng.u64(..),
             pod,
             partitions: Vec::new(),
-            speed: noise(workload, rng),
+            works_from: now + workload.warm_up.as_secs() as u32,
+            leaves_at: None,
+            speed: vary(workload.speed_noise, rng),
             next_commit: f64::from(now) + workload.commit_interval.as_secs_f64() * rng.f64(),
             backlog: 0.0,
-            pace: 0.0,
+            planned: 0.0,
             turns: VecDeque::new(),
+            job: None,
         }
+    }
+
+    pub fn is_working(&self, now: u32) -> bool {
+        self.works_from <= now && self.leaves_at.is_none()
+    }
+
+    /// Gives up its job unless it still holds that partition, and says whether it lost one.
+    pub fn drop_lost_job(&mut self, partitions: &mut [Partition]) -> bool {
+        let (held, gone) = (&self.partitions, self.leaves_at.is_some());
+        let lost = self.job.take_if(|job| gone || !held.contains(&job.partition));
+        lost.inspect(|job| partitions[job.partition].in_hand = false).is_some()
     }
 
     /// Returns the messages that it would handle in this second.
     pub fn plan(&mut self, partitions: &[Partition], workload: &Workload, now: u32, rng: &mut Rng) -> f64 {
         self.turns.retain(|&(index, _)| partitions[index].flows(now) && !partitions[index].refetch);
-        let held = self.partitions.iter().map(|&index| &partitions[index]);
-        self.backlog = held.filter(|each| each.flows(now)).map(|each| each.log.backlog()).sum();
+        let ready = || self.partitions.iter().map(|&index| partitions[index].ready);
+        self.backlog = if self.is_working(now) { ready().sum() } else { 0.0 };
         let mut speed = workload.member_capacity() * self.speed;
         if workload.speed_noise > 0.0 {
-            speed *= noise(workload, rng);
+            speed *= vary(workload.speed_noise, rng);
         }
-        self.pace = if self.backlog > speed { speed / self.backlog } else { 1.0 };
-        self.backlog.min(speed)
+        self.planned = match workload.client {
+            Client::Sarama => ready().map(|ready| ready.min(speed)).sum::<f64>().min(self.backlog),
+            _ => self.backlog.min(speed),
+        };
+        self.planned
     }
 
-    /// Handles the `allowed` share of what it planned.
-    pub fn handle(
+    /// Handles the `allowed` share of what it planned, and commits if that is due.
+    pub fn work(
         &mut self,
         allowed: f64,
         partitions: &mut [Partition],
-        client: Client,
+        workload: &Workload,
         now: u32,
-        waits: &mut Waits,
+        (waits, rng): (&mut Waits, &mut Rng),
     ) {
-        let mut share = self.pace * allowed;
-        if client != Client::Ideal {
-            let planned = share * self.backlog;
-            let left = self.take_turns(planned, partitions, client, now, waits);
-            if share < 1.0 {
-                share = left / (self.backlog - planned + left);
+        let commit_at = self.commit_at(workload, now, rng).filter(|_| self.is_working(now) && allowed > 0.0);
+        let before: Vec<f64> = match commit_at {
+            Some(_) => self.partitions.iter().map(|&index| partitions[index].log.position).collect(),
+            None => Vec::new(),
+        };
+        let messages = allowed * self.planned;
+        match (workload.job_spread, workload.client) {
+            _ if messages <= 0.0 => {}
+            (Some(spread), _) => self.do_jobs(messages, spread, partitions, now, (waits, rng)),
+            (None, Client::Ideal | Client::Sarama) => self.share_out(messages, partitions, now, waits),
+            (None, _) => {
+                let left = self.take_turns(messages, partitions, workload, now, waits);
+                self.backlog -= messages - left;
+                self.share_out(left, partitions, now, waits);
             }
         }
-        // Sharing the time by backlog keeps the partitions equally far behind.
+        for (place, &index) in self.partitions.iter().enumerate() {
+            let Partition { log, trail, .. } = &mut partitions[index];
+            match (workload.commits, commit_at) {
+                // A commit within the second lies between where the member stood before it and after.
+                (Commits::ByTime, Some(share)) => {
+                    log.commit = before[place] + share * (log.position - before[place])
+                }
+                (Commits::Stale, Some(_)) => log.commit = std::mem::replace(trail, log.position).max(log.commit),
+                (Commits::ByCount(count), _) => {
+                    log.commit += ((log.position - log.commit) / f64::from(count)).floor() * f64::from(count)
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// Sharing the time by backlog keeps the partitions equally far behind.
+    fn share_out(&self, messages: f64, partitions: &mut [Partition], now: u32, waits: &mut Waits) {
+        if messages <= NOTHING {
+            return;
+        }
+        let share = (messages / self.backlog).min(1.0);
         for &index in &self.partitions {
-            if partitions[index].flows(now) {
-                partitions[index].log.consume(now, share, waits);
+            let Partition { log, ready, .. } = &mut partitions[index];
+            if *ready > 0.0 {
+                log.consume(now, share * *ready, waits);
             }
         }
     }
@@ -85,20 +144,20 @@ impl Member {
         &mut self,
         mut left: f64,
         partitions: &mut [Partition],
-        client: Client,
+        workload: &Workload,
         now: u32,
         waits: &mut Waits,
     ) -> f64 {
         let Self { turns, partitions: held, .. } = self;
         while left > NOTHING {
-            let all = client == Client::Java && turns.is_empty();
+            let all = workload.client == Client::Java && turns.is_empty();
             for &index in held.iter() {
                 let partition = &mut partitions[index];
                 if partition.flows(now)
                     && (std::mem::take(&mut partition.refetch) || all)
-                    && partition.log.backlog() > NOTHING
+                    && partition.ready > NOTHING
                 {
-                    turns.push_back((index, partition.log.backlog().min(FETCH)));
+                    turns.push_back((index, partition.ready.min(FETCH)));
                 }
             }
             if turns.is_empty() {
@@ -107,29 +166,60 @@ impl Member {
             while left > NOTHING
                 && let Some((index, fetched)) = turns.pop_front()
             {
-                let (log, messages) = (&mut partitions[index].log, fetched.min(left));
-                log.consume(now, messages / log.backlog(), waits);
+                let (partition, messages) = (&mut partitions[index], fetched.min(left));
+                partition.log.consume(now, messages, waits);
+                partition.ready -= messages;
                 left -= messages;
-                if messages < fetched {
+                if messages + NOTHING < fetched {
                     turns.push_front((index, fetched - messages));
                 }
+            }
+            if turns.is_empty() && workload.commits == Commits::AfterFetch {
+                held.iter().for_each(|&index| partitions[index].log.commit = partitions[index].log.position);
             }
         }
         left
     }
 
-    /// The share of this second that passes before it commits, if it does.
-    pub fn commit_at(&mut self, workload: &Workload, now: u32, rng: &mut Rng) -> Option<f64> {
+    /// Handles whole messages one at a time, the oldest first.
+    fn do_jobs(
+        &mut self,
+        mut time: f64,
+        spread: f64,
+        partitions: &mut [Partition],
+        now: u32,
+        (waits, rng): (&mut Waits, &mut Rng),
+    ) {
+        while time > NOTHING {
+            let waiting = self.partitions.iter().filter(|&&index| partitions[index].ready > 0.5);
+            let oldest = |&&index: &&usize| partitions[index].log.written(partitions[index].log.position);
+            let next = || Some(Job { partition: *waiting.min_by_key(oldest)?, began: now, left: vary(spread, rng) });
+            let Some(mut job) = self.job.take().or_else(next) else { return };
+            let (partition, spent) = (&mut partitions[job.partition], job.left.min(time));
+            (job.left, time) = (job.left - spent, time - spent);
+            partition.in_hand = job.left > NOTHING;
+            if partition.in_hand {
+                self.job = Some(job);
+            } else {
+                partition.log.consume(job.began, 1.0, waits);
+                partition.ready -= 1.0;
+            }
+        }
+    }
+
+    /// The share of this second that passes before its timer commits, if it does.
+    fn commit_at(&mut self, workload: &Workload, now: u32, rng: &mut Rng) -> Option<f64> {
         let (interval, due_in) = (workload.commit_interval.as_secs_f64(), self.next_commit - f64::from(now));
         (due_in < 1.0).then(|| {
             let last = due_in + ((1.0 - due_in) / interval).floor() * interval;
             // Commits are made between polls, so they come a little late and drift.
             self.next_commit = f64::from(now) + last + interval * (1.0 + 0.02 * rng.f64());
-            last
+            if workload.job_spread.is_some() { 1.0 } else { last }
         })
     }
 }
 
-fn noise(workload: &Workload, rng: &mut Rng) -> f64 {
-    1.0 + workload.speed_noise * (2.0 * rng.f64() - 1.0)
+/// A factor within `share` of 1.
+fn vary(share: f64, rng: &mut Rng) -> f64 {
+    1.0 + share * (2.0 * rng.f64() - 1.0)
 }

@@ -64,7 +64,7 @@ impl Floor {
         let mut steps: Vec<(f64, Replicas)> = Vec::new();
         for pods in std::iter::successors(Some(1), next) {
             let mut loads = vec![0.0; (pods * workload.consumers_per_pod) as usize];
-            for (owner, share) in assign(workload.assignor, loads.len(), &unowned).into_iter().zip(&shares) {
+            for (owner, share) in assign(workload, loads.len(), &unowned).into_iter().zip(&shares) {
                 loads[owner] += share;
             }
             let rate = workload.member_capacity() / loads.into_iter().fold(0.0, f64::max);
@@ -80,11 +80,11 @@ impl Floor {
         self.steps[enough.min(self.steps.len() - 1)].1
     }
 
-    pub fn pod_hours(&self, trace: &Trace, secs: u32) -> f64 {
+    pub fn pod_hours(&self, trace: &Trace, start: u32, secs: u32) -> f64 {
         let minute = |from: u32| {
             let (from, to) = (f64::from(from), f64::from(secs.min(from + 60)));
             f64::from(self.pods(trace.rate(from, to))) * (to - from)
         };
-        (0..secs).step_by(60).map(minute).sum::<f64>() / 3600.0
+        (start..secs).step_by(60).map(minute).sum::<f64>() / 3600.0
     }
 }

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use k8s_openapi::jiff::{Timestamp, civil, tz::Offset};
+use jiff::{Timestamp, civil, tz::Offset};
 
 use super::Trace;
 
