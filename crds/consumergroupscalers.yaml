@@ -867,9 +867,34 @@ spec:
                           format: int32
                           minimum: 0.0
                           type: integer
+                        fromEarliest:
+                          description: Its members were seen to read from the log start where they have no commit.
+                          type: boolean
+                        jobSeconds:
+                          description: How long one message takes, where commits show that.
+                          format: double
+                          type: number
+                        leastCapacity:
+                          description: The most messages that a member was seen to handle each second since then.
+                          format: double
+                          type: number
+                        leftover:
+                          description: A lag in each partition that more pods did not get committed. It counts as lag, but asks for no pods.
+                          format: int64
+                          minimum: 0.0
+                          type: integer
+                        lingerSeconds:
+                          description: How long static members stay in the group after their pods have gone.
+                          format: double
+                          type: number
                         manualAssignment:
                           description: Its consumers call `assign()`.
                           type: boolean
+                        markerTopics:
+                          description: The topics in which the last offset of each partition is proven to be a transaction marker.
+                          items:
+                            type: string
+                          type: array
                         name:
                           default: ''
                           description: The group's id.
@@ -879,6 +904,9 @@ spec:
                           format: int32
                           minimum: 0.0
                           type: integer
+                        readCommitted:
+                          description: Whether its members were seen to wait for an open transaction, or to read into it.
+                          type: boolean
                         rebalanceSeconds:
                           description: How long a rebalance stops consumption.
                           format: double
@@ -895,7 +923,7 @@ spec:
                               minimum: 0.0
                               type: integer
                             lag:
-                              description: The lag that held only transaction markers.
+                              description: From the commits to the log ends, with any transaction markers.
                               format: int64
                               minimum: 0.0
                               type: integer
@@ -915,8 +943,14 @@ spec:
                           - logEnds
                           - partitions
                           type: object
+                        standingDelays:
+                          additionalProperties:
+                            format: double
+                            type: number
+                          description: For a topic, the seconds that its records wait however many pods there are.
+                          type: object
                         startupSeconds:
-                          description: From a scale-up until the new members are in the group.
+                          description: From a scale-up until the new members work.
                           format: double
                           type: number
                         topics:
@@ -924,10 +958,34 @@ spec:
                             format: int32
                             minimum: 0.0
                             type: integer
-                          description: Its topics, each with its partition count.
+                          description: Its topics, each with its partition count. A deleted one that is looked out for has 0.
                           type: object
+                        traffic:
+                          description: The main group's arrivals over up to two weeks, in base64. Each stretch of one rate is its length in tens of seconds (LEB128), then a byte b for a rate of 2^(b/8 - 10) a second, or 0 for none.
+                          type: string
+                        trafficUntil:
+                          description: When the last stretch of `traffic` ends.
+                          format: date-time
+                          type: string
+                        unreadFrom:
+                          additionalProperties:
+                            format: int64
+                            minimum: 0.0
+                            type: integer
+                          description: For a topic, the offset from which its partitions without a commit have records to read.
+                          type: object
+                        warmUpSeconds:
+                          description: The part of the start-up in which new members already hold partitions.
+                          format: double
+                          type: number
                       type: object
                     type: array
+                  targetUid:
+                    description: A hash of the target's UID. A target that is made anew is adopted anew.
+                    type: string
+                  template:
+                    description: A hash of the pod template whose members were last seen. Another one runs a pod before any sleep.
+                    type: string
                 type: object
               members:
                 description: The group's members.

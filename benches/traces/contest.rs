@@ -64,9 +64,11 @@ impl Run {
             // Both counts only grow, and the rest takes pods too, so most settings are seen to lose early.
             let has_lost = |simulation: &Simulation, done: f64| {
                 let unhandled = self.trace.rate(done, length) * (length - done) - messages / 100.0;
-                let least = (unhandled / self.workload.pod_capacity).max(f64::from(keda.min_replicas) * (length - done));
+                let least = (unhandled / self.workload.pod_capacity)
+                    .max(f64::from(keda.min_replicas) * (length - done));
                 100.0 * simulation.late_messages() / messages > to_beat.0
-                    || (to_beat.0 <= ALLOWED_LATE_PERCENT && simulation.pod_hours() + least / 3600.0 >= to_beat.1)
+                    || (to_beat.0 <= ALLOWED_LATE_PERCENT
+                        && simulation.pod_hours() + least / 3600.0 >= to_beat.1)
             };
             while !simulation.is_over() && !has_lost(&simulation, done) {
                 simulation.advance(Duration::from_secs(600));
@@ -145,7 +147,11 @@ impl Outcome {
                 )
             })
         };
-        let rows = [("cgscaler", Some(&self.cgscaler)), ("KEDA as shipped", self.shipped.as_ref()), (&tuned, Some(&self.tuned))];
+        let rows = [
+            ("cgscaler", Some(&self.cgscaler)),
+            ("KEDA as shipped", self.shipped.as_ref()),
+            (&tuned, Some(&self.tuned)),
+        ];
         rows.into_iter().filter_map(line).collect()
     }
 

@@ -15,10 +15,15 @@ pub enum Assignor {
 
 impl Assignor {
     pub fn named(name: &str) -> Self {
+        // KafkaJS says `RoundRobinAssigner`, and others give the Java class.
+        let has = |word: &str| {
+            name.as_bytes().windows(word.len()).any(|part| part.eq_ignore_ascii_case(word.as_bytes()))
+        };
         match name {
             "range" => Self::Range,
-            "roundrobin" => Self::RoundRobin,
-            "sticky" | "cooperative-sticky" | "uniform" => Self::Sticky,
+            "uniform" => Self::Sticky,
+            _ if has("roundrobin") => Self::RoundRobin,
+            _ if has("sticky") => Self::Sticky,
             _ => Self::Other,
         }
     }

@@ -2,9 +2,9 @@
 //!
 //! A partition has one owner, so the partition total is the upper bound. Three things lower it: `range`
 //! hands out each topic from the first member on, one pod may run several members, and some groups are
-//! seen to leave members idle for reasons that brokers do not show (see [`super::occupancy`]).
+//! seen to leave members idle (see [`super::occupancy`]). Workloads that share a group divide its cap.
 
-use super::{Assignor, Observation, Proposal, Reason, Replicas, count, occupancy};
+use super::{Assignor, Observation, Proposal, Reason, Replicas, Sharer, Target, count, occupancy};
 
 /// What the cap depends on.
 pub struct Shape<'a> {
@@ -23,15 +23,20 @@ pub fn partition_total(partitions: u32) -> Proposal {
     Proposal::new(partitions, Reason::PartitionCap, message)
 }
 
-/// At least 1 and at most the partition total. Below the total, the sentence says what would raise it.
+fn members(shape: &Shape) -> u32 {
+    if Assignor::named(shape.assignor) == Assignor::Range { shape.largest_topic } else { shape.partitions }
+        .max(1)
+}
+
+/// At least 1 and at most the partition total.
+pub fn pods(shape: &Shape) -> Replicas {
+    shape.occupied.unwrap_or(members(shape).div_ceil(shape.members_per_pod)).clamp(1, shape.partitions.max(1))
+}
+
+/// The same with its reason. Below the total, the sentence says what would raise it.
 pub fn cap(shape: &Shape) -> Proposal {
-    let total = shape.partitions.max(1);
+    let (total, members, pods) = (shape.partitions.max(1), members(shape), pods(shape));
     let partitions = count(shape.partitions, "partition");
-    let members = match Assignor::named(shape.assignor) {
-        Assignor::Range => shape.largest_topic.max(1),
-        _ => total,
-    };
-    let pods = shape.occupied.unwrap_or(members.div_ceil(shape.members_per_pod)).clamp(1, total);
     if pods == total {
         return partition_total(total);
     }
@@ -42,6 +47,10 @@ pub fn cap(shape: &Shape) -> Proposal {
             occupancy::STREAMS => "Kafka Streams has no more tasks (more input partitions would add some)",
             name if Assignor::named(name) == Assignor::Other => {
                 "its assignor leaves further members idle (another assignor may not)"
+            }
+            _ if pods == shape.largest_topic.div_ceil(shape.members_per_pod) => {
+                "only the largest topic keeps members busy, as when they subscribe to different topics or the \
+                 assignor starts anew for each (more partitions there would allow more)"
             }
             _ => "its members subscribe to different topics (more partitions in the busiest would allow more)",
         }.to_owned());
@@ -62,6 +71,46 @@ pub fn cap(shape: &Shape) -> Proposal {
     }
     let message = format!("{partitions} can occupy only {}: {}", count(pods, "pod"), causes.join(", and "));
     Proposal::new(pods, Reason::GroupCap, message)
+}
+
+/// The target's part of a cap that it shares evenly, where the others can use theirs. `sharing_pods` are
+/// those of the others that are really in the group.
+pub fn share(cap: Replicas, sharers: &[Sharer], sharing_pods: Replicas) -> Replicas {
+    let mut running: Vec<&Sharer> =
+        sharers.iter().filter(|sharer| sharer.replicas > 0 && sharing_pods > 0).collect();
+    running.sort_by_key(|sharer| sharer.most.unwrap_or(Replicas::MAX));
+    let mut left = cap;
+    for (place, sharer) in running.iter().enumerate() {
+        let among = (running.len() - place + 1) as u32;
+        let even = if sharer.is_older { left.div_ceil(among) } else { left / among };
+        // One that scales nothing keeps what it has.
+        let is_fixed = sharer.most == Some(sharer.replicas);
+        left -=
+            if is_fixed { sharer.replicas.min(sharing_pods) } else { even.min(sharer.most.unwrap_or(even)) }
+                .min(left);
+    }
+    left.max(1)
+}
+
+/// The same with its reason. `pods_in_group` are those of all workloads, going by the members.
+pub fn shared(cap: &Proposal, target: &Target, pods_in_group: Replicas) -> Proposal {
+    let own = share(cap.replicas, &target.sharers, target.sharing_pods(pods_in_group));
+    if own >= cap.replicas {
+        return cap.clone();
+    }
+    let names: Vec<&str> = target
+        .sharers
+        .iter()
+        .filter(|sharer| sharer.replicas > 0)
+        .map(|sharer| sharer.name.as_str())
+        .collect();
+    let message = format!(
+        "{}, and shares them with {}, which leaves {} for this workload",
+        cap.why.message,
+        names.join(" and "),
+        count(own, "pod")
+    );
+    Proposal::new(own, Reason::SharedGroup, message)
 }
 
 /// How many members can work, judged from one look at a group whose pods are unknown.

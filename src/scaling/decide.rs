@@ -2,18 +2,24 @@
 //!
 //! 1. `Observe`, `Suspend`, a rival, or a target that a person stopped: write nothing.
 //! 2. `maxReplicas`, and the cap plus spares.
-//! 3. `minReplicas`.
+//! 3. The floor: `minReplicas` and `schedules`.
 //! 4. Unknown data: never lower, and rise to the fallback.
-//! 5. Delays and step limits.
+//! 5. Delays, running jobs and step limits.
 //! 6. Demand, or sleep.
 
-use super::group::Group;
+use super::group::{Demand, Doubt, Group};
 use super::limits::Limits;
 use super::pace::Pace;
+use super::planner::Plan;
+use super::resets::Resets;
 use super::sleep::{Sleep, Verdict};
 use super::{
-    Decision, Figures, Goal, Memory, Mode, Policy, Proposal, Reading, Reason, Span, Target, Time, Why,
+    Decision, Figures, Goal, Memory, Mode, Outlook, Policy, Proposal, Reading, Reason, Replicas, Span,
+    Target, Time, Timeliness, Why,
 };
+
+/// With fewer messages a second than this, a group that may sleep is watched as if it did.
+const NEARLY_IDLE: f64 = 0.01;
 
 /// What a scaler has seen so far. [`Self::memory`] is the part that should survive a restart.
 #[derive(Clone, Debug, Default)]
@@ -22,6 +28,7 @@ pub struct History {
     sleep: Sleep,
     pace: Pace,
     limits: Limits,
+    resets: Resets,
     unreadable_since: Option<Time>,
 }
 
@@ -35,11 +42,13 @@ impl History {
     }
 
     /// The decision's count was written to the target.
-    pub fn wrote(&mut self, _replicas: super::Replicas, _now: Time) {}
+    pub fn wrote(&mut self, replicas: Replicas, now: Time) {
+        self.resets.wrote(replicas, now);
+    }
 
-    /// Whether the group at this index has no record of its traffic yet, and would use its [`super::Past`].
-    pub fn lacks_past(&self, _group: usize) -> bool {
-        true
+    /// Whether the group at this index has little record of its traffic, and would use its [`super::Past`].
+    pub fn lacks_past(&self, group: usize) -> bool {
+        self.groups.get(group).is_none_or(Group::lacks_past)
     }
 
     pub fn memory(&self) -> Memory {
@@ -47,10 +56,10 @@ impl History {
     }
 }
 
-/// Decides the target's count. `readings` has one entry for each of the scaler's groups, in a fixed order.
+/// Decides the target's count, and adds the readings to `history`. There is one reading for each of the
+/// scaler's groups, in a fixed order.
 ///
-/// Calling it again with the same readings is harmless, and it learns of writes only from `target`, so a
-/// write that failed needs no undoing.
+/// Calling it again with the same readings is harmless, and a write that failed needs no undoing.
 pub fn decide(
     policy: &Policy,
     target: &Target,
@@ -65,100 +74,124 @@ pub fn decide(
         group.read(reading, policy, target, now);
     }
     history.pace.follow(current, now);
+    history.resets.observe(target, now);
     history.sleep.follow(&mut history.groups, policy, target, in_charge, now);
 
-    let verdict = history.sleep.judge(&history.groups, readings, policy, target, now);
-    let cap = largest(history.groups.iter().filter_map(|group| group.cap(policy)));
-    let demand = largest(history.groups.iter_mut().filter_map(|group| group.demand(policy, target, now)));
-    let figures = history.groups.iter().map(Group::figures).reduce(Figures::beside).unwrap_or_default();
+    let demands: Vec<Demand> =
+        history.groups.iter_mut().filter_map(|group| group.demand(policy, target, now)).collect();
+    let verdict = history.sleep.judge(&history.groups, &demands, policy, target, now);
+    let cap = largest(history.groups.iter().filter_map(|group| group.cap(policy)), |cap| cap.replicas);
+    let figures = history
+        .groups
+        .iter()
+        .map(|group| group.figures(policy, now))
+        .reduce(Figures::beside)
+        .unwrap_or_default();
+    let plan = largest(demands.iter().map(|demand| &demand.plan), |plan| plan.proposal.replicas);
+    let job_in_hand = demands.iter().find_map(|demand| demand.job_in_hand.as_ref());
 
-    let wanted = want(demand.clone(), cap.as_ref(), &verdict, policy, target, history, now);
-    let (wanted, mut inactive) = hold(wanted, policy, target, history, now);
-    let ceiling = history.limits.ceiling(&history.groups, cap.as_ref(), policy, current, now);
-    let mut chosen = history.limits.bound(wanted, ceiling, policy, current);
-
-    let late = matches!(policy.goal, Goal::MaxDelay(goal) if figures.delay.is_some_and(|delay| delay > goal));
-    let late_at_cap = cap.as_ref().filter(|cap| late && chosen.replicas >= cap.replicas);
-    let mut limit =
-        Some(&chosen).filter(|chosen| is_limit(chosen.why.reason)).or(late_at_cap).map(|p| p.why.clone());
+    let (wanted, paced) =
+        want(plan, job_in_hand, cap.as_ref(), &verdict, policy, target, history, now).unzip();
+    let (wanted, doubt) = hold(wanted, policy, target, history, now);
+    let ceiling = history.limits.ceiling(&history.groups, cap.as_ref(), policy, target, now);
+    let is_late =
+        matches!(policy.goal, Goal::MaxDelay(goal) if figures.delay.is_some_and(|delay| delay > goal));
+    let is_short = is_late || plan.is_some_and(|plan| plan.is_limited);
+    let (mut chosen, limit) = history.limits.bound(wanted, is_short, ceiling, policy, current, now);
+    let mut limit = limit.or(paced.flatten().filter(|why| *why == chosen.why));
+    let (mut inactive, mut fault) = (
+        doubt.as_ref().map(|doubt| doubt.why.clone()),
+        doubt.filter(|doubt| doubt.is_fault).map(|doubt| doubt.why),
+    );
 
     let forbidden = forbidden(policy, target, &verdict);
-    if let Some(why) = &forbidden {
+    if let Some(Doubt { why, is_fault, .. }) = &forbidden {
         chosen = Proposal { replicas: current, why: why.clone() };
-        (inactive, limit) = (forbidden.clone(), None);
+        (inactive, fault, limit) = (Some(why.clone()), is_fault.then(|| why.clone()), None);
     } else if in_charge && chosen.replicas == 0 {
         history.sleep.record(&mut history.groups, policy, target, now);
     }
 
+    let is_idle = figures.arrival_rate.map_or(figures.lag == Some(0), |rate| rate < NEARLY_IDLE);
+    let diagnoses = history.groups.iter_mut().flat_map(|group| group.diagnoses(policy, target, now));
     Decision {
         replicas: chosen.replicas,
         why: chosen.why,
-        scale: in_charge && chosen.replicas != current,
-        demand,
-        fault: inactive.clone().filter(|why| {
-            use Reason::{Learning, ManualAssignment, NoCommits, Settling, StoppedByUser, Suspended};
-            !matches!(
-                why.reason,
-                Suspended | StoppedByUser | ManualAssignment | NoCommits | Learning | Settling
-            )
-        }),
-        timeliness: super::Timeliness {
-            on_time: figures.delay.map(|delay| delay <= policy.goal.max_delay()),
-            ..Default::default()
-        },
-        outlook: super::Outlook::default(),
-        urgent: forbidden.is_none()
-            && (current == 0
-                || (policy.min_replicas == 0
-                    && figures.arrival_rate.map_or(figures.lag == Some(0), |rate| rate < 0.01))),
+        scale: in_charge && chosen.replicas != current && !(current > 0 && history.resets.is_pausing(now)),
+        demand: plan.map(|plan| plan.proposal.clone()),
         inactive,
+        fault,
         limit,
         cap,
-        diagnoses: history.groups.iter_mut().flat_map(|group| group.diagnoses(policy, target, now)).collect(),
+        diagnoses: diagnoses.chain(history.resets.diagnosis(now)).collect(),
         figures,
+        timeliness: history
+            .groups
+            .iter_mut()
+            .map(|group| group.timeliness(policy))
+            .reduce(Timeliness::beside)
+            .unwrap_or_default(),
+        outlook: history
+            .groups
+            .iter()
+            .map(|group| group.outlook(now))
+            .reduce(Outlook::beside)
+            .unwrap_or_default(),
+        urgent: forbidden.is_none() && (current == 0 || (policy.min_replicas == 0 && is_idle)),
     }
 }
 
 /// The first of the largest, so that the main group speaks in a tie.
-fn largest(proposals: impl Iterator<Item = Proposal>) -> Option<Proposal> {
-    proposals.min_by_key(|proposal| std::cmp::Reverse(proposal.replicas))
+fn largest<T>(items: impl Iterator<Item = T>, replicas: impl Fn(&T) -> Replicas) -> Option<T> {
+    items.min_by_key(|item| std::cmp::Reverse(replicas(item)))
 }
 
-/// Rules 6 and 5.
+/// Rules 6 and 5. Also returns the limit that keeps the count from what is wanted.
+#[expect(clippy::too_many_arguments, reason = "each is one rule's input")]
 fn want(
-    demand: Option<Proposal>,
+    plan: Option<&Plan>,
+    job_in_hand: Option<&Why>,
     cap: Option<&Proposal>,
     verdict: &Verdict,
     policy: &Policy,
     target: &Target,
     history: &mut History,
     now: Time,
-) -> Option<Proposal> {
+) -> Option<(Proposal, Option<Why>)> {
     let current = target.replicas;
-    let paced = demand.map(|mut demand| {
+    let paced = plan.map(|plan| {
+        let mut demand = plan.proposal.clone();
         // Below the cap every pod gets partitions, so spares exist only above it. Pods beyond those are
         // for the ceiling to remove, when it is sure.
         if let Some(cap) = cap.filter(|cap| demand.replicas >= cap.replicas) {
             demand.replicas =
                 demand.replicas.max(cap.replicas.saturating_add(policy.spare_replicas)).max(current);
         }
-        match policy.goal {
-            Goal::LagPerReplica(_) => {
-                history.pace.delay(demand, current, policy.behavior.fixed_scale_down_delay(), now)
+        if let Goal::LagPerReplica(_) = policy.goal {
+            demand = history.pace.delay(demand, current, policy.behavior.fixed_scale_down_delay(), now);
+        }
+        match job_in_hand.filter(|_| demand.replicas < current) {
+            Some(job) => {
+                Proposal::new(current, job.reason, format!("{}, but {}", demand.why.message, job.message))
             }
-            Goal::MaxDelay(_) | Goal::OnePerPartition => demand,
+            None => demand,
         }
     });
-    let wanted = match (verdict, paced) {
-        (Verdict::Asleep(why), _) => Proposal { replicas: 0, why: why.clone() },
-        (Verdict::Wake(why), Some(demand)) if demand.replicas > 1 => {
-            Proposal::new(demand.replicas, why.reason, format!("{}; {}", why.message, demand.why.message))
-        }
-        (Verdict::Unsafe(_), Some(demand)) if demand.replicas > 1 => demand,
-        (Verdict::Wake(why) | Verdict::Unsafe(why), _) => Proposal { replicas: 1, why: why.clone() },
-        (Verdict::Awake | Verdict::Stopped, demand) => demand?,
+    let (wanted, limit) = match (verdict, paced) {
+        (Verdict::Asleep(why), _) => (Proposal { replicas: 0, why: why.clone() }, None),
+        (Verdict::Wake(why), Some(demand)) if demand.replicas > 1 && demand.why.reason != why.reason => (
+            Proposal::new(demand.replicas, why.reason, format!("{}; {}", why.message, demand.why.message)),
+            None,
+        ),
+        (Verdict::Wake(_) | Verdict::Unsafe(_), Some(demand)) if demand.replicas > 1 => (demand, None),
+        (Verdict::Wake(why), _) => (Proposal { replicas: 1, why: why.clone() }, None),
+        (Verdict::Unsafe(why), _) => (Proposal { replicas: 1, why: why.clone() }, Some(why.clone())),
+        (Verdict::Awake | Verdict::Stopped, demand) => (demand?, None),
     };
-    Some(history.pace.step(wanted, current, &policy.behavior, now))
+    Some(match history.pace.limit_step(&wanted, current, &policy.behavior, now) {
+        Some(step) => (step.clone(), Some(step.why)),
+        None => (wanted, limit),
+    })
 }
 
 /// Rule 4, and the groups that no rescale would help. Also returns why demand is not followed.
@@ -168,50 +201,48 @@ fn hold(
     target: &Target,
     history: &mut History,
     now: Time,
-) -> (Proposal, Option<Why>) {
+) -> (Proposal, Option<Doubt>) {
     let current = target.replicas;
-    let doubt = history.groups.iter().find_map(Group::doubt);
+    let doubts: Vec<Doubt> = history.groups.iter().filter_map(Group::doubt).collect();
     let freeze = history.groups.iter().find_map(|group| group.freeze(target)).filter(|_| current > 0);
-    let unreadable =
-        doubt.as_ref().filter(|why| !matches!(why.reason, Reason::GroupNotFound | Reason::TopicNotFound));
-    history.unreadable_since = unreadable.map(|_| history.unreadable_since.unwrap_or(now));
+    let is_unreadable = doubts.iter().any(|doubt| !doubt.is_absence);
+    history.unreadable_since = is_unreadable.then(|| history.unreadable_since.unwrap_or(now));
 
     let rising = wanted.clone().filter(|wanted| wanted.replicas > current && freeze.is_none());
-    let Some(why) = doubt.clone().or(freeze) else {
+    let frozen = freeze.map(|why| Doubt { why, is_absence: true, is_fault: false });
+    let Some(doubt) = frozen.into_iter().chain(doubts).min_by_key(|doubt| !doubt.is_fault) else {
         return (
             wanted.unwrap_or_else(|| Proposal::new(current, Reason::Connecting, "no group to read")),
             None,
         );
     };
     history.pace.restart_delay();
-    let held = rising.unwrap_or(Proposal { replicas: current, why: why.clone() });
+    let held = rising.unwrap_or(Proposal { replicas: current, why: doubt.why.clone() });
     let fallback = policy.fallback.zip(history.unreadable_since).and_then(|(fallback, since)| {
         (now - since >= fallback.after && fallback.replicas >= held.replicas).then(|| {
-            let message = format!("Kafka has been unreadable for {}: {}", Span(fallback.after), why.message);
+            let message =
+                format!("Kafka has been unreadable for {}: {}", Span(fallback.after), doubt.why.message);
             Proposal::new(fallback.replicas, Reason::Fallback, message)
         })
     });
-    (fallback.unwrap_or(held), Some(why))
+    (fallback.unwrap_or(held), Some(doubt))
 }
 
 /// Rule 1. `Observe` is not here: it decides as ever, and only the write is left out.
-fn forbidden(policy: &Policy, target: &Target, verdict: &Verdict) -> Option<Why> {
-    match (policy.mode, &target.rival, verdict) {
+fn forbidden(policy: &Policy, target: &Target, verdict: &Verdict) -> Option<Doubt> {
+    let (reason, message, is_fault) = match (policy.mode, &target.rival, verdict) {
         (Mode::Suspend, ..) => {
-            Some(Why::new(Reason::Suspended, "mode is Suspend, so the target is left alone"))
+            (Reason::Suspended, "mode is Suspend, so the target is left alone".into(), false)
         }
         (Mode::Auto, Some(rival), _) => {
-            Some(Why::new(Reason::RivalAutoscaler, format!("{rival} also scales this target")))
+            (Reason::RivalAutoscaler, format!("{rival} also scales this target"), true)
         }
-        (_, _, Verdict::Stopped) => Some(Why::new(
+        (_, _, Verdict::Stopped) => (
             Reason::StoppedByUser,
-            "someone else scaled the target to 0, so it stays there until they raise it",
-        )),
-        _ => None,
-    }
-}
-
-fn is_limit(reason: Reason) -> bool {
-    use Reason::{GroupCap, MaxReplicas, MinReplicas, PartitionCap, SleepUnsafe, StepLimit};
-    matches!(reason, PartitionCap | GroupCap | MaxReplicas | MinReplicas | StepLimit | SleepUnsafe)
+            "someone else scaled the target to 0, so it stays there until they raise it".into(),
+            false,
+        ),
+        _ => return None,
+    };
+    Some(Doubt { why: Why::new(reason, message), is_absence: true, is_fault })
 }

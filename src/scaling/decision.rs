@@ -74,6 +74,26 @@ pub struct Timeliness {
     pub late_messages: u64,
 }
 
+impl Timeliness {
+    /// That of two groups that the same pods run: the worse, with the messages of both.
+    pub(super) fn beside(self, other: Self) -> Self {
+        let (messages, late_messages) =
+            (self.messages + other.messages, self.late_messages + other.late_messages);
+        let rank = |it: &Self| it.on_time.map_or(1, |on_time| 2 * u8::from(on_time));
+        Self { messages, late_messages, ..std::cmp::min_by_key(self, other, rank) }
+    }
+}
+
+impl Outlook {
+    /// That of two groups that the same pods run: the sooner rise, and the larger reserve.
+    pub(super) fn beside(self, other: Self) -> Self {
+        Self {
+            rise: self.rise.into_iter().chain(other.rise).min_by_key(|rise| rise.at),
+            reserve: self.reserve.into_iter().chain(other.reserve).max_by_key(|reserve| reserve.replicas),
+        }
+    }
+}
+
 /// What the group's past says of the time ahead.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Outlook {

@@ -131,6 +131,11 @@ impl Problem {
     pub fn new(reason: super::Reason, message: impl Into<String>) -> Self {
         Self { reason, message: message.into() }
     }
+
+    /// The brokers answered that a group or a topic is not there, which is no outage.
+    pub fn is_absence(&self) -> bool {
+        matches!(self.reason, super::Reason::GroupNotFound | super::Reason::TopicNotFound)
+    }
 }
 
 impl Observation {
@@ -152,6 +157,15 @@ impl Observation {
             index -= topic.partitions.len();
         }
         String::new()
+    }
+
+    pub fn topic(&self, name: &str) -> Option<&Topic> {
+        self.topics.get(self.topics.binary_search_by(|topic| topic.name.as_str().cmp(name)).ok()?)
+    }
+
+    /// False only when the brokers say that it has none.
+    pub fn may_have_members(&self) -> bool {
+        !matches!(self.state(), Some(GroupState::Empty | GroupState::NotFound))
     }
 
     pub fn members(&self) -> &[Member] {

@@ -1,7 +1,7 @@
 //! Reads the cap off a group's assignments, where the assignor's name does not give it.
 //!
-//! Brokers do not show subscriptions or Streams tasks. They show only their effect: an assignment that the
-//! named assignor would not have made for members that all subscribe alike.
+//! Of a classic group, brokers show each member's subscription and Streams tasks. Of a KIP-848 group they show
+//! only the effect: an assignment that the named assignor would not make for members that subscribe alike.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -35,7 +35,32 @@ pub fn judge(
     let working = loads().filter(|&load| load > 0).count() as u32;
     let topics = || observation.topics.iter().map(pool_of);
 
-    let pools: Vec<Pool> = match Assignor::named(&membership.assignor) {
+    let assignor = Assignor::named(&membership.assignor);
+    if let Some(tasks) = membership.members.iter().map(|member| member.tasks).sum::<Option<u32>>() {
+        return Some(tasks.max(1).div_ceil(per_pod));
+    }
+    let subscriptions: Option<Vec<&Vec<String>>> =
+        membership.members.iter().map(|member| member.subscription.as_ref()).collect();
+    match subscriptions.filter(|_| assignor != Assignor::Other) {
+        Some(all) if all.windows(2).any(|pair| pair[0] != pair[1]) => {
+            return Some(by_subscription(observation, &all, assignor, pods).max(working.div_ceil(per_pod)));
+        }
+        // Members that subscribe alike are believed, whatever their assignor calls itself.
+        Some(_) if assignor != Assignor::Range => {
+            let largest = topics().map(|topic| topic.partitions).max()?;
+            let is_uneven = loads().max()? - loads().min()? > 1;
+            let shown = if working < members { working } else { largest.max(working) }.div_ceil(per_pod);
+            return if is_uneven {
+                Some(shown)
+            } else {
+                before.filter(|&before| before * per_pod >= working)
+            };
+        }
+        Some(_) => return None,
+        None => {}
+    }
+
+    let pools: Vec<Pool> = match assignor {
         Assignor::Other => {
             let useful = if membership.assignor == STREAMS { fewest_tasks(observation) } else { working };
             let shown = useful.div_ceil(per_pod);
@@ -67,6 +92,29 @@ pub fn judge(
         needed = needed.min(before.unwrap_or(needed));
     }
     Some(needed.max(working.div_ceil(per_pod)))
+}
+
+/// The pods at which each partition of the fullest subscription has a member to itself.
+fn by_subscription(
+    observation: &Observation,
+    subscriptions: &[&Vec<String>],
+    assignor: Assignor,
+    pods: Replicas,
+) -> Replicas {
+    let subscribers = |topic: &Topic| Pool {
+        partitions: topic.partitions.len() as u32,
+        holders: (0..)
+            .zip(subscriptions)
+            .filter(|(_, topics)| topics.contains(&topic.name))
+            .map(|(member, _)| member)
+            .collect(),
+    };
+    let topics = observation.topics.iter().map(subscribers);
+    let pools = if assignor == Assignor::Range { topics.collect() } else { merge_shared(topics) };
+    let pods_to_fill = |pool: &Pool| {
+        (u64::from(pool.partitions) * u64::from(pods)).div_ceil(pool.holders.len().max(1) as u64)
+    };
+    pools.iter().map(pods_to_fill).max().unwrap_or(1).min(observation.partition_total().into()) as Replicas
 }
 
 /// No partition is between owners, and no member works on a topic that is not observed.

@@ -53,18 +53,25 @@ impl Pace {
         }
     }
 
-    pub fn step(&self, wanted: Proposal, current: Replicas, behavior: &Behavior, now: Time) -> Proposal {
+    /// The step that a limit allows towards `wanted`, if that is less than the whole way.
+    pub fn limit_step(
+        &self,
+        wanted: &Proposal,
+        current: Replicas,
+        behavior: &Behavior,
+        now: Time,
+    ) -> Option<Proposal> {
         let up = wanted.replicas > current;
         let (field, limit) =
             if up { ("maxStepUp", behavior.max_step_up) } else { ("maxStepDown", behavior.max_step_down) };
-        let Some(limit) = limit else { return wanted };
+        let limit = limit?;
         let resting = current > 0 && self.rescaled_at.is_some_and(|at| now - at < STEP_INTERVAL);
         let step = if resting { 0 } else { limit };
         if wanted.replicas.abs_diff(current) <= step {
-            return wanted;
+            return None;
         }
         let message =
             format!("{}, but {field} allows {limit} every {}", wanted.why.message, Span(STEP_INTERVAL));
-        Proposal::new(if up { current + step } else { current - step }, Reason::StepLimit, message)
+        Some(Proposal::new(if up { current + step } else { current - step }, Reason::StepLimit, message))
     }
 }

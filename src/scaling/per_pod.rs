@@ -19,8 +19,8 @@ pub struct PerPod {
     restored: bool,
     /// The members and the pod template that `known` was counted on.
     counted: Option<(u32, u64)>,
-    /// The target's replicas, pods and ready pods at the last observation.
-    sizes: Option<[Replicas; 3]>,
+    /// The target's replicas, pods and ready pods at the last observation, and those of its sharers.
+    sizes: Option<[Replicas; 4]>,
     departure: Option<Time>,
     /// Members and pods, and since when both have stood still.
     steady: Option<(u32, Replicas, Time)>,
@@ -39,8 +39,8 @@ impl PerPod {
     pub fn observe(&mut self, observation: &Observation, target: &Target) -> bool {
         let now = observation.at;
         // A pod can join and leave without ever being counted as ready, so a fall of any size counts.
-        let sizes = [target.replicas, target.pods, target.ready];
-        let fell = |before: [Replicas; 3]| sizes.iter().zip(before).any(|(&size, before)| size < before);
+        let sizes = [target.replicas, target.pods, target.ready, target.sharing_pods(Replicas::MAX)];
+        let fell = |before: [Replicas; 4]| sizes.iter().zip(before).any(|(&size, before)| size < before);
         // After a restart, pods may have left just before.
         let shrank = self.sizes.replace(sizes).map_or(self.restored, fell);
         if shrank || target.rolling || target.pods > target.replicas {
@@ -60,7 +60,7 @@ impl PerPod {
         self.steady = Some((total, target.pods, since));
 
         let hosts = members.iter().map(|member| &member.host).collect::<BTreeSet<_>>().len() as u32;
-        let seen = (total / target.pods.max(hosts)).max(1);
+        let seen = (total / (target.pods + target.sharing_pods(total)).max(hosts)).max(1);
         let linger = if members.iter().any(|m| m.instance_id.is_some()) { STATIC_LINGER } else { SETTLE };
         let believable = match self.known {
             Some(known) if seen < known => now - since >= SETTLE,

@@ -1,14 +1,14 @@
 //! When a target may rest at zero, and when it must wake.
 //!
-//! Sleep must never cost a record or a commit. A consumer without a usable commit follows its offset reset,
+//! Sleep needs proof that nothing waits, and must never cost a record or a commit. A consumer without a usable commit follows its offset reset,
 //! and brokers expire the commits of a group without members, after 7 days by default.
 
 use std::time::Duration;
 
-use super::group::Group;
+use super::group::{Demand, Group};
 use super::{
-    Commit, Memory, Observation, OffsetReset, Policy, Protocol, Reading, Reason, SleepMark, Span, Target,
-    Time, Why, count, lag,
+    Commit, Memory, Observation, OffsetReset, Policy, Protocol, Reason, SleepMark, Span, Target, Time, Wake,
+    Why, count, lag, span,
 };
 
 /// A classic group's commits expire counting from when it emptied, so a short run renews them.
@@ -23,10 +23,13 @@ pub struct Sleep {
     adopted: bool,
     since: Option<Time>,
     commits_at_risk: bool,
+    uid: Option<u64>,
+    /// The pod template whose members were last seen, and so whose topics are known.
+    template: Option<u64>,
     /// When zero was last asked for, until the target is seen there.
     ordered_at: Option<Time>,
-    /// The last moment at which the target was seen at zero.
-    zero_at: Time,
+    /// The last moment at which the target was seen at zero, or rolling out.
+    disturbed_at: Time,
     /// The target woke to renew its commits, which takes a member.
     awaiting_member: bool,
 }
@@ -46,13 +49,13 @@ pub enum Verdict {
 
 impl Sleep {
     pub fn restore(memory: &Memory) -> Self {
-        let Memory { adopted, asleep_since: since, commits_at_risk, .. } = *memory;
-        Self { adopted, since, commits_at_risk, ..Self::default() }
+        let Memory { adopted, asleep_since: since, commits_at_risk, uid, template, .. } = *memory;
+        Self { adopted, since, commits_at_risk, uid, template, ..Self::default() }
     }
 
     pub fn memory(&self) -> Memory {
-        let Self { adopted, since: asleep_since, commits_at_risk, .. } = *self;
-        Memory { adopted, asleep_since, commits_at_risk, groups: Vec::new() }
+        let Self { adopted, since: asleep_since, commits_at_risk, uid, template, .. } = *self;
+        Memory { adopted, asleep_since, commits_at_risk, uid, template, groups: Vec::new() }
     }
 
     /// Follows the target. `in_charge` is whether this scaler is the one that writes to it.
@@ -64,8 +67,17 @@ impl Sleep {
         in_charge: bool,
         now: Time,
     ) {
+        // A zero in a new object's manifest is nobody's stop.
+        if self.uid.replace(target.uid).is_some_and(|before| before != target.uid) {
+            self.adopted = false;
+        }
+        if target.replicas == 0
+            || target.rolling
+            || *self.template.get_or_insert(target.template) != target.template
+        {
+            self.disturbed_at = now;
+        }
         if target.replicas == 0 {
-            self.zero_at = now;
             self.ordered_at = None;
         } else if self.ordered_at.is_none_or(|at| now - at > WRITE_IN_FLIGHT) {
             self.since = None;
@@ -78,26 +90,38 @@ impl Sleep {
             Some(membership) => !membership.members.is_empty(),
             None => target.ready > 0,
         };
+        if target.replicas > 0 && target.is_settled() && groups.iter().all(joined) {
+            self.template = Some(target.template);
+        }
+        self.template.get_or_insert(target.template);
         self.awaiting_member &= !groups.iter().all(joined);
     }
 
     pub fn judge(
         &mut self,
         groups: &[Group],
-        readings: &[Reading],
+        demands: &[Demand],
         policy: &Policy,
         target: &Target,
         now: Time,
     ) -> Verdict {
         if target.replicas > 0 {
-            return self.judge_awake(groups, policy, now);
+            return self.judge_awake(groups, demands, policy, target, now);
         }
         if self.adopted && self.since.is_none() {
             return Verdict::Stopped;
         }
-        match self.alarm(groups, readings, policy, now) {
+        let waiting: u64 = groups.iter().map(|group| group.estimator.partitions.lag()).sum();
+        let slack = demands.iter().map(|demand| demand.wakefulness.slack).reduce(f64::min).unwrap_or(0.0);
+        let asleep = |message: String| Verdict::Asleep(Why::new(Reason::Asleep, message));
+        match self.alarm(groups, demands, policy, target, now) {
             Some(why) => Verdict::Wake(why),
-            None => Verdict::Asleep(Why::new(Reason::Asleep, "asleep until a record arrives")),
+            None if waiting == 0 => asleep("asleep until a record arrives".into()),
+            None => asleep(format!(
+                "asleep with {} waiting, which can wait {} more",
+                count(waiting, "record"),
+                span(slack)
+            )),
         }
     }
 
@@ -114,76 +138,128 @@ impl Sleep {
         }
     }
 
-    fn judge_awake(&self, groups: &[Group], policy: &Policy, now: Time) -> Verdict {
+    fn judge_awake(
+        &self,
+        groups: &[Group],
+        demands: &[Demand],
+        policy: &Policy,
+        target: &Target,
+        now: Time,
+    ) -> Verdict {
         let timeout = policy.behavior.idle_timeout;
-        let idle = |group: &Group| {
-            let since = group.progress.active_at.max(self.zero_at);
-            group.doubt().is_none()
-                && group.lag == 0
-                && group.seen.at > since
-                && group.seen.at - since >= timeout
-        };
-        if policy.min_replicas > 0 || !groups.iter().all(idle) {
+        let is_expecting = demands.iter().any(|demand| demand.wakefulness.is_expecting);
+        if policy.floor(now, false).replicas > 0
+            || is_expecting
+            || groups.iter().any(|group| group.doubt().is_some())
+        {
             return Verdict::Awake;
         }
-        let unjoined = self.awaiting_member.then(|| {
-            Why::new(
-                Reason::SleepUnsafe,
-                "no member has joined since the wake-up, so the commits could expire",
-            )
-        });
-        match unjoined.or_else(|| self.danger(groups, policy, now)) {
+        let still_for = |since: fn(&Group) -> Time, time: Duration| {
+            groups.iter().all(|group| group.seen.at > since(group) && group.seen.at - since(group) >= time)
+        };
+        let is_idle = still_for(|group| group.estimator.motion.active_at, timeout);
+        let is_new = self.template != Some(target.template);
+        let dozes = !demands.is_empty()
+            && demands.iter().all(|demand| demand.is_drained && demand.wakefulness.dozing_pays);
+        if !(dozes && !is_new && !target.rolling)
+            && !(is_idle && (is_new || now - self.disturbed_at >= timeout))
+        {
+            return Verdict::Awake;
+        }
+        let unjoined = match (self.awaiting_member, is_new) {
+            (true, _) => Some("no member has joined since the wake-up, so the commits could expire"),
+            (_, true) => Some(
+                "no member of the new pod template has joined, so the topics that it reads are not known",
+            ),
+            _ => None,
+        };
+        let unfinished = || groups.iter().find_map(unfinished).filter(|_| !dozes);
+        let unsafe_why = unjoined
+            .map(str::to_owned)
+            .or_else(unfinished)
+            .map(|message| Why::new(Reason::SleepUnsafe, message));
+        match unsafe_why.or_else(|| self.danger(groups, policy, now)) {
             Some(why) => Verdict::Unsafe(why),
-            None => Verdict::Asleep(Why::new(
+            None if is_idle => Verdict::Asleep(Why::new(
                 Reason::Asleep,
                 format!("no record has arrived for {}", Span(timeout)),
+            )),
+            None => Verdict::Asleep(Why::new(
+                Reason::Asleep,
+                "the backlog is done, and what trickles in can wait for one batch",
             )),
         }
     }
 
-    fn alarm(&mut self, groups: &[Group], readings: &[Reading], policy: &Policy, now: Time) -> Option<Why> {
-        let waking = |message: String| Some(Why::new(Reason::Waking, message));
+    fn alarm(
+        &mut self,
+        groups: &[Group],
+        demands: &[Demand],
+        policy: &Policy,
+        target: &Target,
+        now: Time,
+    ) -> Option<Why> {
+        // Records may wait only while all of them can be seen, and their time has not come.
+        let may_wait = policy.behavior.wake == Wake::WhenDue
+            && self.since.is_some()
+            && groups.iter().all(|group| group.unknown.is_none() && !group.estimator.lateness.is_undated)
+            && demands.iter().all(|demand| demand.wakefulness.slack > 0.0);
         let mut news = None;
-        for (group, reading) in groups.iter().zip(readings) {
-            let before = group.slept_at;
-            let present =
-                reading.as_ref().ok().map(|observation| SleepMark::of(observation, policy.offset_reset));
-            let gone = group.doubt().is_some_and(|why| why.reason == Reason::GroupNotFound);
-            if let Some(before) = before.filter(|before| before.commits > 0) {
+        for group in groups {
+            let (partitions, is_whole) = (&group.estimator.partitions, group.unknown.is_none());
+            let present = SleepMark::of(&group.seen, policy.offset_reset);
+            let before = group.slept_at.filter(|_| group.estimator.motion.watched_since.is_some());
+            let is_gone = group.is_gone();
+            if let Some(before) = group.slept_at.filter(|before| before.commits > 0) {
                 // A deleted topic takes its commits along, and its log ends too.
-                let fewer = present
-                    .is_some_and(|now| now.commits < before.commits && now.log_ends >= before.log_ends);
-                self.commits_at_risk |= gone || (fewer && group.unknown.is_none());
+                let fewer =
+                    is_whole && present.commits < before.commits && present.log_ends >= before.log_ends;
+                self.commits_at_risk |= is_gone || fewer;
             }
-            news = news.or_else(|| match (before, present) {
-                _ if gone => waking("the group has never run, or is gone".into()),
-                (_, Some(present)) if present.lag > before.map_or(0, |mark| mark.lag) => {
-                    waking(format!("{} waiting", count(present.lag, "record")))
+            news = news.or_else(|| match before {
+                _ if is_gone => Some("the group has never run, or is gone".into()),
+                _ if partitions.lag() > 0 && !may_wait => {
+                    Some(format!("{} waiting", count(partitions.lag(), "record")))
                 }
-                (Some(before), Some(present)) if present.partitions > before.partitions => {
-                    waking(format!("the group has grown to {}", count(present.partitions, "partition")))
+                _ if partitions.cursors.iter().any(|cursor| cursor.withheld() > 0) => {
+                    Some("a transaction is open".into())
                 }
-                // Offsets that are missing only lower the sum.
-                (Some(before), Some(present))
-                    if present.log_ends > before.log_ends
-                        || (present.log_ends < before.log_ends && group.unknown.is_none()) =>
+                Some(before) if present.partitions > before.partitions => {
+                    Some(format!("the group has grown to {}", count(present.partitions, "partition")))
+                }
+                // Offsets that are missing only lower the sums.
+                Some(before)
+                    if (present.log_ends > before.log_ends || present.lag > before.lag) && !may_wait =>
                 {
-                    waking("the log ends have moved".into())
+                    Some("the offsets have moved".into())
+                }
+                Some(before) if present.log_ends < before.log_ends && is_whole => {
+                    Some("the log ends have moved back".into())
                 }
                 _ => None,
             });
         }
-        if policy.min_replicas > 0 {
-            let message = format!("minReplicas is {}", policy.min_replicas);
-            return Some(Why::new(Reason::MinReplicas, message));
+        let floor = policy.floor(now, false);
+        if floor.replicas > 0 {
+            return Some(floor.why);
         }
-        news.or_else(|| self.danger(groups, policy, now)).or_else(|| {
-            self.since.filter(|&since| now - since >= LONGEST_SLEEP)?;
-            self.awaiting_member = true;
-            let message =
-                format!("asleep for {}: a pod runs briefly so that no commit expires", Span(LONGEST_SLEEP));
-            Some(Why::new(Reason::KeepingCommits, message))
-        })
+        let is_new = self.template.is_some_and(|known| known != target.template);
+        let news = news.or_else(|| {
+            is_new.then(|| "the pod template has changed, so a pod runs to show which topics it reads".into())
+        });
+        let rise = || demands.iter().find_map(|demand| demand.wakefulness.rise.clone());
+        news.map(|message| Why::new(Reason::Waking, message))
+            .or_else(rise)
+            .or_else(|| self.danger(groups, policy, now))
+            .or_else(|| {
+                self.since.filter(|&since| now - since >= LONGEST_SLEEP)?;
+                self.awaiting_member = true;
+                let message = format!(
+                    "asleep for {}: a pod runs briefly so that no commit expires",
+                    Span(LONGEST_SLEEP)
+                );
+                Some(Why::new(Reason::KeepingCommits, message))
+            })
     }
 
     /// Why being at zero could cost records or commits.
@@ -196,6 +272,21 @@ impl Sleep {
         };
         Some(Why::new(Reason::SleepUnsafe, message))
     }
+}
+
+/// What is left to do in a group in which nothing moves.
+fn unfinished(group: &Group) -> Option<String> {
+    let partitions = &group.estimator.partitions;
+    let index = partitions.cursors.iter().position(|cursor| cursor.lag() + cursor.withheld() > 0)?;
+    let name = partitions.name(index);
+    Some(match partitions.cursors.iter().map(|cursor| cursor.lag()).max()? {
+        0 => format!("{name} has an open transaction, whose records are still to come"),
+        1 => format!(
+            "the last offset of {name} is not committed: it may be a transaction marker, but counts as a record \
+             until later records are handled promptly past such a gap"
+        ),
+        _ => format!("{} are not committed yet, the first in {name}", count(partitions.lag(), "record")),
+    })
 }
 
 fn would_skip(observation: &Observation, policy: &Policy) -> Option<String> {
@@ -217,8 +308,8 @@ fn would_expire(group: &Group, now: Time) -> Option<String> {
         None if !group.was_described() => "a group that brokers cannot describe",
         _ => return None,
     };
-    let old = group.progress.commits_renewed().is_none_or(|since| now - since >= OLDEST_COMMIT);
-    (old && group.progress.has_commits()).then(|| {
+    let old = group.estimator.partitions.commits_renewed().is_none_or(|since| now - since >= OLDEST_COMMIT);
+    (old && group.estimator.partitions.has_commits()).then(|| {
         format!(
             "the commits of {kind} can expire by their age, and not every partition was seen to commit in \
              the last {}",

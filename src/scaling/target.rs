@@ -49,6 +49,13 @@ impl Target {
         Self { replicas, pods: replicas, ready: replicas, ..Self::default() }
     }
 
+    /// How many of a group's pods belong to the other scalers' workloads.
+    pub fn sharing_pods(&self, pods_in_group: Replicas) -> Replicas {
+        let claimed =
+            self.sharers.iter().fold(0, |sum: Replicas, sharer| sum.saturating_add(sharer.replicas));
+        claimed.min(pods_in_group.saturating_sub(self.ready))
+    }
+
     pub fn is_settled(&self) -> bool {
         !self.rolling && self.pods == self.replicas && self.ready == self.replicas
     }

@@ -1,12 +1,12 @@
 //! The `lagPerReplica` goal.
 
-use super::{Assignor, Observation, Proposal, Reason, Replicas, count, grouped};
+use super::{Assignor, Proposal, Reason, Replicas, count, grouped};
 
 /// One replica for each `per_replica` of lag, but no more than give each lagging partition its own pod.
 ///
-/// `lags` follows [`Observation::partitions`]. The answer may exceed `cap`, so that the cap shows as a limit.
+/// `lags` has each partition, topic by topic. The answer may exceed `cap`, so that the cap shows as a limit.
 pub fn demand(
-    observation: &Observation,
+    topic_sizes: &[u32],
     lags: &[u64],
     per_replica: u64,
     assignor: Assignor,
@@ -16,7 +16,7 @@ pub fn demand(
     let wanted = Replicas::try_from(lag.div_ceil(per_replica)).unwrap_or(Replicas::MAX).max(1);
     let sum = format!("a lag of {} at {} for each replica", grouped(lag), grouped(per_replica));
     let lagging = lags.iter().filter(|&&lag| lag > 0).count() as u32;
-    let useful = (lagging.max(1)..wanted.min(cap)).find(|&pods| separates(observation, lags, assignor, pods));
+    let useful = (lagging.max(1)..wanted.min(cap)).find(|&pods| separates(topic_sizes, lags, assignor, pods));
     let message = match useful {
         Some(pods) => format!(
             "{sum} is all in {}, so more than {} cannot help",
@@ -29,9 +29,8 @@ pub fn demand(
 }
 
 /// Whether `members` members would hold at most one lagging partition each, as far as can be foreseen.
-fn separates(observation: &Observation, lags: &[u64], assignor: Assignor, members: u32) -> bool {
-    let sizes = observation.topics.iter().map(|topic| topic.partitions.len() as u32);
-    let Some(owners) = assignor.owners(sizes, members) else {
+fn separates(topic_sizes: &[u32], lags: &[u64], assignor: Assignor, members: u32) -> bool {
+    let Some(owners) = assignor.owners(topic_sizes.iter().copied(), members) else {
         return true;
     };
     let mut taken = vec![false; members as usize];

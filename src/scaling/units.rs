@@ -12,6 +12,9 @@ pub type Replicas = u32;
 /// A position in a partition's log.
 pub type Offset = u64;
 
+/// A length of time or a moment, in seconds, for arithmetic with rates.
+pub type Secs = f64;
+
 /// A moment on the caller's clock, which never runs backwards.
 ///
 /// The operator counts from the Unix epoch, so that a moment can outlive it in the status.
@@ -59,6 +62,15 @@ impl fmt::Display for Span {
             .filter(|(amount, _)| *amount > 0)
             .try_for_each(|(amount, unit)| write!(f, "{amount}{unit}"))
     }
+}
+
+/// To the second, and no less than zero.
+pub fn duration(secs: Secs) -> Duration {
+    Duration::from_secs(secs.round() as u64)
+}
+
+pub fn span(secs: Secs) -> Span {
+    Span(duration(secs))
 }
 
 /// Writes a count with its noun: `1 partition`, `12,000 partitions`.

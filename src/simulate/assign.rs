@@ -12,7 +12,8 @@ pub fn assign(workload: &Workload, members: usize, previous: &[Option<usize>]) -
     match workload.assignor {
         Assignor::Range => {
             let runs = |&size: &u32| {
-                (0..members.min(size as usize)).flat_map(move |member| std::iter::repeat_n(member, quota(member, size as usize)))
+                (0..members.min(size as usize))
+                    .flat_map(move |member| std::iter::repeat_n(member, quota(member, size as usize)))
             };
             workload.topic_sizes().iter().flat_map(runs).collect()
         }
@@ -37,7 +38,11 @@ mod tests {
     #[test]
     fn each_assignor_deals_as_kafka_does() {
         let assign = |assignor, members, previous: &[Option<usize>]| {
-            assign(&Workload { assignor, partitions: previous.len() as u32, ..Workload::default() }, members, previous)
+            assign(
+                &Workload { assignor, partitions: previous.len() as u32, ..Workload::default() },
+                members,
+                previous,
+            )
         };
         assert_eq!(assign(Assignor::Range, 3, &[None; 7]), [0, 0, 0, 1, 1, 2, 2]);
         assert_eq!(assign(Assignor::RoundRobin, 3, &[None; 7]), [0, 1, 2, 0, 1, 2, 0]);

@@ -138,6 +138,8 @@ impl Group {
             Incident::Outage(outage) => self.outage = outage,
             Incident::OpenTransaction(open) => {
                 for each in &mut self.partitions {
+                    let was_withheld = each.stable_end.is_some_and(|end| end <= each.log.position + 1.0);
+                    each.released_at = if was_withheld && !open { now } else { each.released_at };
                     each.stable_end = open.then(|| each.stable_end.unwrap_or(each.log.end));
                 }
             }
@@ -217,7 +219,10 @@ impl Group {
             self.cut_jobs += u32::from(member.drop_lost_job(partitions));
         }
         let mut missing = vec![workload.consumers_per_pod; self.running];
-        members.iter().filter(|member| member.leaves_at.is_none()).for_each(|member| missing[member.pod] -= 1);
+        members
+            .iter()
+            .filter(|member| member.leaves_at.is_none())
+            .for_each(|member| missing[member.pod] -= 1);
         for (pod, count) in missing.into_iter().enumerate() {
             members.extend((0..count).map(|_| Member::new(pod, workload, *now, rng)));
         }

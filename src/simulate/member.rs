@@ -116,7 +116,9 @@ impl Member {
                 (Commits::ByTime, Some(share)) => {
                     log.commit = before[place] + share * (log.position - before[place])
                 }
-                (Commits::Stale, Some(_)) => log.commit = std::mem::replace(trail, log.position).max(log.commit),
+                (Commits::Stale, Some(_)) => {
+                    log.commit = std::mem::replace(trail, log.position).max(log.commit)
+                }
                 (Commits::ByCount(count), _) => {
                     log.commit += ((log.position - log.commit) / f64::from(count)).floor() * f64::from(count)
                 }
@@ -193,7 +195,8 @@ impl Member {
         while time > NOTHING {
             let waiting = self.partitions.iter().filter(|&&index| partitions[index].ready > 0.5);
             let oldest = |&&index: &&usize| partitions[index].log.written(partitions[index].log.position);
-            let next = || Some(Job { partition: *waiting.min_by_key(oldest)?, began: now, left: vary(spread, rng) });
+            let next =
+                || Some(Job { partition: *waiting.min_by_key(oldest)?, began: now, left: vary(spread, rng) });
             let Some(mut job) = self.job.take().or_else(next) else { return };
             let (partition, spent) = (&mut partitions[job.partition], job.left.min(time));
             (job.left, time) = (job.left - spent, time - spent);

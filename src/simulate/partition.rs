@@ -19,6 +19,8 @@ pub struct Partition {
     pub hold: u32,
     /// Where the transaction that is open began.
     pub stable_end: Option<f64>,
+    /// When the last one ended.
+    pub released_at: u32,
     /// Its owner is in the middle of the first message.
     pub in_hand: bool,
     /// Where its owner stood at the last commit, which a stale commit repeats.
@@ -45,6 +47,9 @@ impl Partition {
     pub fn oldest_wait(&self, now: u32, read_committed: bool) -> u32 {
         let first = self.log.position + f64::from(self.in_hand);
         let withheld = read_committed && self.stable_end.is_some_and(|end| end <= first + NOTHING);
-        self.log.written(first).filter(|_| !withheld).map_or(0, |second| now - second)
+        self.log
+            .written(first)
+            .filter(|_| !withheld)
+            .map_or(0, |second| now - second.max(if read_committed { self.released_at } else { 0 }))
     }
 }

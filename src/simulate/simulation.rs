@@ -90,7 +90,14 @@ impl<'a> Simulation<'a> {
                     late_after = goal;
                 }
                 let history = History::default();
-                Driver::Cgscaler(Box::new(Operator { policy, history, decision: None, next_poll: 0, past: None, has_read: false }))
+                Driver::Cgscaler(Box::new(Operator {
+                    policy,
+                    history,
+                    decision: None,
+                    next_poll: 0,
+                    past: None,
+                    has_read: false,
+                }))
             }
             Scaler::Keda(settings) => Driver::Keda(Autoscaler::new(settings, replicas)),
             Scaler::Fixed(count) => {

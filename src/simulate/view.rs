@@ -3,7 +3,8 @@
 use super::Rebalance;
 use super::group::Group;
 use crate::scaling::{
-    Assignor, Commit, GroupState, Member, Membership, Observation, Offset, Partition, Protocol, Target, Time, Topic,
+    Assignor, Commit, GroupState, Member, Membership, Observation, Offset, Partition, Protocol, Target, Time,
+    Topic,
 };
 
 impl Group {

@@ -178,10 +178,16 @@ impl Workload {
         let sizes = || self.topic_sizes().iter().map(|&size| u64::from(size));
         let fits = sizes().sum::<u64>() == u64::from(self.partitions) && sizes().all(|size| size > 0);
         require(fits, "the topics must divide the partitions among them")?;
-        require(self.job_spread.is_none_or(|spread| (0.0..1.0).contains(&spread)), "the jobs' spread must be at least 0 and below 1")?;
+        require(
+            self.job_spread.is_none_or(|spread| (0.0..1.0).contains(&spread)),
+            "the jobs' spread must be at least 0 and below 1",
+        )?;
         require(self.commits != Commits::ByCount(0), "commits by count need a count above 0")?;
         let fetches = self.client == Client::Java && self.job_spread.is_none();
-        require(self.commits != Commits::AfterFetch || fetches, "commits after a fetch need Java's order of reading")?;
+        require(
+            self.commits != Commits::AfterFetch || fetches,
+            "commits after a fetch need Java's order of reading",
+        )?;
         require(self.initial_replicas <= Some(most), &format!("the first replicas must be at most {most}"))?;
         require((1..=100).contains(&self.consumers_per_pod), "consumers per pod must be from 1 to 100")?;
         require(positive(self.pod_capacity), "a pod's capacity must be above 0")?;
@@ -189,8 +195,19 @@ impl Workload {
         require((0.0..1.0).contains(&self.speed_noise), "speed noise must be at least 0 and below 1")?;
         require(!self.commit_interval.is_zero(), "the commit interval must be above 0")?;
         require(self.poll_interval.as_secs() >= 1, "the poll interval must be at least 1s")?;
-        let longest = [self.startup, self.warm_up, self.linger, self.hold, self.pause, self.restore, self.poll_interval];
-        require(longest.iter().all(|time| time.as_secs() <= 86_400), "start-up, pauses and polls must take at most 24h")?;
+        let longest = [
+            self.startup,
+            self.warm_up,
+            self.linger,
+            self.hold,
+            self.pause,
+            self.restore,
+            self.poll_interval,
+        ];
+        require(
+            longest.iter().all(|time| time.as_secs() <= 86_400),
+            "start-up, pauses and polls must take at most 24h",
+        )?;
         match &self.skew {
             Skew::Even => Ok(()),
             Skew::Zipf(exponent) => require((0.0..=10.0).contains(exponent), "skew must be from 0 to 10"),

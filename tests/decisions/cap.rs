@@ -27,7 +27,7 @@ fn an_inferred_cap_waits_out_the_delay_and_can_rise_again() {
 fn the_cap_wins_over_the_minimum_and_the_maximum_over_the_cap() {
     let decision = World::new(Policy { min_replicas: 4, ..lag_per_replica(10) }, &[2], "range", 1).tick();
     assert_eq!(decision.replicas, 2);
-    assert_says(&decision.limit.unwrap(), Reason::PartitionCap, "wins over minReplicas of 4");
+    assert_says(&decision.limit.unwrap(), Reason::PartitionCap, "wins although minReplicas is 4");
 
     let decision =
         World::new(Policy { max_replicas: Some(5), ..one_per_partition() }, &[8], "range", 1).tick();
@@ -139,4 +139,63 @@ fn of_several_groups_the_largest_demand_and_the_largest_cap_count() {
     world.others.push(Observation { group: "busy".into(), ..busy.group });
     let decision = world.tick();
     assert_eq!((decision.replicas, decision.cap.unwrap().replicas, decision.figures.lag), (5, 8, Some(48)));
+}
+
+#[test]
+fn two_workloads_of_one_group_divide_its_cap_and_name_each_other() {
+    for (partitions, is_older, own) in [(6, true, 3), (7, true, 3), (7, false, 4)] {
+        let mut world = World::new(one_per_partition(), &[partitions], "range", 6);
+        world.target.sharers =
+            vec![Sharer { name: "Deployment green".into(), replicas: 6, most: None, is_older }];
+        world.members_per_pod = None;
+        world.join(12);
+        let decision = world.tick();
+        assert_eq!(decision.replicas, own);
+        assert_says(&decision.why, Reason::SharedGroup, "Deployment green");
+    }
+}
+
+#[test]
+fn a_workload_that_only_claims_the_group_takes_none_of_its_cap() {
+    let mut world = World::new(one_per_partition(), &[6], "range", 6);
+    world.target.sharers = vec![Sharer { replicas: 50, most: Some(50), ..Sharer::default() }];
+    assert_eq!(world.run(600).replicas, 6);
+}
+
+#[test]
+fn a_round_robin_that_starts_anew_for_each_topic_is_believed() {
+    for members in [4, 9] {
+        let mut world = World::new(one_per_partition(), &[6, 6, 6], "roundrobin", members);
+        world.members_per_pod = None;
+        world.assign(members, (0..18).map(|index| index % 6 % members));
+        let topics = vec!["t0".to_owned(), "t1".into(), "t2".into()];
+        world.membership().members.iter_mut().for_each(|member| member.subscription = Some(topics.clone()));
+        assert_eq!(world.tick().cap.unwrap().replicas, 6);
+    }
+}
+
+#[test]
+fn streams_tasks_and_subscriptions_give_the_cap_before_any_pod_is_idle() {
+    let mut world = World::new(one_per_partition(), &[6, 6, 6], "stream", 2);
+    world.members_per_pod = None;
+    world.assign(2, (0..18).map(|index| index % 2));
+    world.membership().members.iter_mut().for_each(|member| member.tasks = Some(6));
+    assert_eq!(world.tick().replicas, 12);
+
+    let mut world = World::new(one_per_partition(), &[12, 2], "cooperative-sticky", 1);
+    world.members_per_pod = None;
+    world.assign(2, (0..14).map(|index| index / 12));
+    let members = world.membership().members.iter_mut();
+    members.zip(["t0", "t1"]).for_each(|(member, topic)| member.subscription = Some(vec![topic.into()]));
+    assert_eq!(world.tick().replicas, 12);
+}
+
+#[test]
+fn rebalances_for_new_topics_are_no_loop() {
+    let mut world = World::new(lag_per_replica(10), &[2], "range", 2);
+    for index in 1..=5 {
+        world.run(200);
+        world.group.topics.push(Topic { name: format!("t{index}"), partitions: vec![caught_up(); 2] });
+        assert_eq!(world.run(10).diagnoses, []);
+    }
 }

@@ -1,5 +1,6 @@
 use std::time::Duration;
 
+use cgscaler::api::Remembered;
 use cgscaler::scaling::*;
 
 use crate::world::*;
@@ -72,7 +73,8 @@ fn a_group_that_never_commits_is_held_until_it_does() {
     let mut world =
         World::new(Policy { offset_reset: OffsetReset::Earliest, ..lag_per_replica(10) }, &[8], "range", 3);
     world.partitions().for_each(|partition| partition.commit = Commit::Missing);
-    assert_eq!(world.run(100).diagnoses, []);
+    let young = world.run(60);
+    assert_eq!((young.why.reason, young.diagnoses), (Reason::Learning, vec![]));
     assert_says(&world.run(600).diagnoses[0], Reason::NoCommits, "skip or repeat");
     assert_eq!(world.counts, [3]);
 
@@ -116,4 +118,72 @@ fn a_zero_that_a_former_autoscaler_left_is_adopted() {
     world.tick();
     world.policy.mode = Mode::Auto;
     assert_eq!(world.tick().replicas, 1);
+}
+
+#[test]
+fn a_group_that_does_not_exist_is_not_cut_to_the_cap_of_its_listed_topics() {
+    let mut world = World::new(lag_per_replica(10), &[2], "", 8);
+    world.members_per_pod = None;
+    world.membership().state = GroupState::NotFound;
+    world.partitions().for_each(|partition| partition.commit = Commit::Missing);
+    assert_eq!((world.run(900).why.reason, world.counts), (Reason::GroupNotFound, vec![8]));
+}
+
+#[test]
+fn partial_data_lets_the_count_rise_on_the_rest_and_shows_its_lateness() {
+    let mut world = World::new(lag_per_replica(10), &[4, 4], "roundrobin", 1);
+    world.tick();
+    world.group.topics.pop();
+    world.group.problem = Some(Problem::new(Reason::NotAuthorized, "t1 is hidden"));
+    world.produce_to_all(1000);
+    assert_eq!(world.tick().replicas, 4);
+    let decision = world.run(90);
+    assert_eq!((decision.timeliness.on_time, decision.figures.lag), (Some(false), None));
+    world.consume();
+    let decision = world.run(900);
+    assert_eq!(
+        (decision.replicas, decision.cap.unwrap().replicas, decision.timeliness.on_time),
+        (4, 8, None)
+    );
+}
+
+#[test]
+fn a_target_that_is_made_anew_at_zero_is_adopted_and_a_stop_shows_its_lateness() {
+    let mut world = World::new(lag_per_replica(10), &[4], "range", 2);
+    world.tick();
+    world.set_replicas(0);
+    world.produce_to_all(1000);
+    let stopped = world.run(70);
+    assert_eq!((stopped.why.reason, stopped.timeliness.on_time), (Reason::StoppedByUser, Some(false)));
+    world.restart_operator();
+    world.target.uid = 2;
+    assert_eq!(world.tick().replicas, 4);
+}
+
+#[test]
+fn a_status_of_the_first_release_loads_whole_and_an_absurd_one_is_cut_down() {
+    let stored = serde_json::json!({
+        "adopted": true,
+        "asleepSince": "2027-01-02T10:00:00Z",
+        "commitsAtRisk": true,
+        "groups": [{
+            "name": "orders", "topics": {"orders": 12}, "assignor": "range", "consumersPerPod": 2,
+            "occupiedPods": 5, "manualAssignment": true, "commitsRenewed": "2027-01-02T09:00:00Z",
+            "sleptAt": {"partitions": 12, "commits": 12, "logEnds": 9000, "lag": 3},
+            "capacity": 49.5, "capacityTime": "2027-01-01T08:00:00Z", "revision": "1a2b3c4d",
+            "startupSeconds": 31.0, "rebalanceSeconds": 4.0, "commitIntervalSeconds": 5.0,
+        }],
+    });
+    let reread = |stored: &serde_json::Value| {
+        let remembered: Remembered = serde_json::from_value(stored.clone()).unwrap();
+        (Remembered::from(&History::restore(&Memory::from(&remembered)).memory()), remembered.fault())
+    };
+    assert_eq!(serde_json::to_value(reread(&stored).0).unwrap(), stored);
+
+    let mut absurd = stored;
+    absurd["groups"][0]["topics"]["orders"] = i32::MAX.into();
+    let (kept, fault) = reread(&absurd);
+    assert!(
+        kept.groups[0].topics.is_empty() && kept.asleep_since.is_some() && fault.unwrap().contains("50,000")
+    );
 }

@@ -16,13 +16,70 @@ fn lag_asks_for_no_more_pods_than_separate_the_lagging_partitions() {
 }
 
 #[test]
-fn markers_stop_counting_once_a_live_owner_has_left_them_alone() {
+fn a_gap_is_lag_until_later_records_are_handled_promptly_past_it() {
     let mut world = World::new(lag_per_replica(2), &[8], "range", 4);
     world.produce_to_all(1);
-    assert_eq!(world.run(290).figures.lag, Some(8));
-    assert_eq!(world.run(20).figures.lag, Some(0));
-    world.produce(3, 1);
+    assert_eq!(world.run(3600).figures.lag, Some(8));
+    let mut world = World::new(lag_per_replica(2), &[8], "range", 4);
+    world.prove_markers();
+    assert_eq!(world.tick().figures.lag, Some(0));
+    world.restart_operator();
+    world.tick();
+    world.produce(3, 2);
     assert_eq!(world.tick().figures.lag, Some(2));
+}
+
+#[test]
+fn one_plain_record_ends_the_proof_of_markers() {
+    let mut world = World::new(lag_per_replica(2), &[2], "range", 1);
+    world.prove_markers();
+    world.produce(0, 1);
+    assert_eq!(world.tick().figures.lag, Some(1));
+    world.consume();
+    world.tick();
+    world.produce(0, 1);
+    assert_eq!(world.run(600).figures.lag, Some(1));
+}
+
+#[test]
+fn without_a_commit_what_arrives_for_a_member_is_lag_even_after_a_restart() {
+    let mut world = World::new(lag_per_replica(100), &[4], "range", 1);
+    world.partitions().skip(1).for_each(|partition| partition.commit = Commit::Missing);
+    assert_eq!(world.tick().figures.lag, Some(0));
+    world.produce_to_all(100);
+    assert_eq!((world.tick().figures.lag, world.target.replicas), (Some(400), 4));
+    world.restart_operator();
+    assert_eq!(world.tick().figures.lag, Some(400));
+}
+
+#[test]
+fn a_first_commit_near_the_log_start_shows_that_the_group_reads_from_there() {
+    let mut world = World::new(lag_per_replica(100), &[4], "range", 1);
+    world.partitions().for_each(|partition| partition.commit = Commit::Missing);
+    let decision = world.tick();
+    assert_eq!((decision.figures.lag, decision.timeliness.on_time), (Some(0), None));
+    world.partition(0).commit = Commit::At(10);
+    assert_eq!(world.run(10).figures.lag, Some(390));
+}
+
+#[test]
+fn records_that_are_deleted_up_to_the_commit_are_no_threat() {
+    let mut world = World::new(lag_per_replica(1000), &[1], "range", 1);
+    for round in 1..50 {
+        world.produce(0, 300);
+        world.partition(0).log_start = world.partition(0).commit.offset();
+        world.partition(0).commit = Commit::At(100 + 200 * round);
+        assert!(world.tick().diagnoses.iter().all(|why| why.reason == Reason::HotPartition));
+    }
+}
+
+#[test]
+fn lag_that_nobody_will_ever_commit_stops_asking_for_pods() {
+    let mut world = World::new(lag_per_replica(100), &[6], "range", 1);
+    world.produce_to_all(200);
+    let decision = world.run(900);
+    assert_eq!((world.counts.clone(), decision.figures.lag), (vec![1, 6, 1], Some(1200)));
+    assert!(diagnosis(&decision, Reason::StuckPartition).unwrap().message.contains("aborted"));
 }
 
 #[test]

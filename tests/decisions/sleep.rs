@@ -50,12 +50,13 @@ fn offsets_that_are_reset_during_sleep_wake_the_group() {
 
 #[test]
 fn a_backlog_that_nobody_touches_is_not_slept_on() {
-    for (records, owned) in [(50, true), (1, false)] {
+    for (records, owned) in [(50, true), (3, true), (1, true), (1, false)] {
         let mut world = sleeper();
         world.members_per_pod = Some(owned.into());
         world.produce(0, records);
         world.run(HOUR);
         assert_eq!(world.counts, [1]);
+        assert_eq!(world.tick().timeliness.on_time, Some(false));
     }
 }
 
@@ -113,9 +114,9 @@ fn a_group_that_was_never_described_is_not_trusted_to_keep_old_commits() {
 #[test]
 fn retention_passing_a_marker_wakes_a_group_that_would_then_skip_records() {
     let mut world = sleeper();
-    world.produce(0, 1);
+    world.prove_markers();
     let mut world = asleep(world);
-    world.partition(0).log_start = Some(101);
+    world.partition(0).log_start = Some(104);
     let decision = world.tick();
     assert_says(&decision.why, Reason::SleepUnsafe, "t0-0 has no usable commit");
     assert_eq!((decision.replicas, decision.diagnoses), (1, vec![]));
@@ -157,4 +158,38 @@ fn a_person_who_raises_a_sleeping_target_and_stops_it_is_obeyed() {
     world.set_replicas(0);
     world.produce_to_all(10);
     assert_eq!(world.tick().why.reason, Reason::StoppedByUser);
+}
+
+#[test]
+fn a_new_pod_template_runs_a_pod_and_no_sleep_follows_until_its_member_has_joined() {
+    let mut world = asleep(sleeper());
+    world.restart_operator();
+    world.target.template = 2;
+    world.members_per_pod = Some(0);
+    assert_says(&world.tick().why, Reason::Waking, "pod template");
+    world.restart_operator();
+    assert_says(&world.run(HOUR).why, Reason::SleepUnsafe, "new pod template");
+    world.members_per_pod = Some(1);
+    world.run(330);
+    assert_eq!(world.counts, [1, 0, 1, 0]);
+}
+
+#[test]
+fn a_deleted_topic_is_remembered_and_its_return_wakes_the_group() {
+    let mut world = asleep(World::new(sleeper().policy, &[2, 2], "range", 1));
+    let deleted = world.group.topics.pop().unwrap();
+    world.run(400);
+    world.restart_operator();
+    assert_eq!(world.tick().replicas, 0);
+    assert!(world.memory().groups[0].topics.iter().any(|topic| topic.name == deleted.name));
+    world.group.topics.push(deleted);
+    assert_eq!(world.tick().replicas, 1);
+}
+
+#[test]
+fn an_open_transaction_keeps_the_group_awake() {
+    let mut world = sleeper();
+    world.produce(0, 50);
+    world.partition(0).stable_end = Some(100);
+    assert_eq!((world.run(HOUR).figures.lag, world.counts), (Some(0), vec![1]));
 }

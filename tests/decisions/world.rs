@@ -83,6 +83,16 @@ impl World {
         self.partitions().for_each(|partition| partition.commit = Commit::At(partition.log_end.unwrap()));
     }
 
+    /// A transaction ends each partition. Then the consumer handles another at once, and again stays one short.
+    pub fn prove_markers(&mut self) {
+        for _ in 0..2 {
+            self.produce_to_all(2);
+            self.partitions()
+                .for_each(|partition| partition.commit = Commit::At(partition.log_end.unwrap() - 1));
+            self.run(20);
+        }
+    }
+
     /// Gives the group `members` members, which hold the partitions that `owners` gives them.
     pub fn assign(&mut self, members: u32, owners: impl IntoIterator<Item = u32>) {
         let mut all: Vec<Member> =
@@ -108,7 +118,8 @@ impl World {
 
     /// Someone other than the scaler sets the count.
     pub fn set_replicas(&mut self, replicas: Replicas) {
-        self.target = Target { rival: self.target.rival.take(), ..Target::settled(replicas) };
+        self.target =
+            Target { replicas, pods: replicas, ready: replicas, rolling: false, ..self.target.clone() };
         self.counts.push(replicas);
     }
 

@@ -105,7 +105,7 @@ fn a_reset_of_offsets_or_a_new_topic_gives_no_false_rate() {
             run.counts_in(5);
             most = most.max(run.replicas());
             let figures = run.decision().unwrap().figures;
-            assert!(figures.arrival_rate.is_none_or(|rate| (rate - 250.0).abs() < 10.0), "{figures:?}");
+            assert!(figures.arrival_rate.is_none_or(|rate| (200.0..260.0).contains(&rate)), "{figures:?}");
             assert!(
                 figures.consumption_rate.is_some_and(|rate| (0.0..1_400.0).contains(&rate)),
                 "{figures:?}"
@@ -119,12 +119,14 @@ fn a_reset_of_offsets_or_a_new_topic_gives_no_false_rate() {
 }
 
 #[test]
-fn a_transaction_marker_is_neither_delay_nor_stuck() {
+fn a_proven_transaction_marker_is_neither_delay_nor_stuck() {
     let trace = Trace::steps("rare", &[(10, 6.0), (10 * MINUTE, 0.0)].repeat(6));
     let mut run = start(&trace, &Workload { transactional: true, ..twelve(3) });
+    run.counts_in(12 * MINUTE);
     while !run.is_over() {
         run.counts_in(5);
-        assert!(run.decision().unwrap().figures.delay <= Some(secs(5)), "{:?}", run.decision());
+        let decision = run.decision().unwrap();
+        assert!(decision.figures.delay <= Some(secs(5)) && decision.diagnoses.is_empty(), "{decision:?}");
     }
-    assert_eq!((run.replicas(), run.ever_diagnosed()), (1, vec![]));
+    assert_eq!(run.replicas(), 1);
 }

@@ -1,10 +1,13 @@
 //! The decision over time, against the simulated group.
 
+mod ahead;
 mod clients;
 mod faults;
+mod habits;
 mod learning;
 mod range;
 mod scenario;
 mod settings;
 mod sizing;
 mod traces;
+mod unseen;

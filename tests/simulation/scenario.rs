@@ -41,6 +41,7 @@ pub trait Scenario {
 
 impl Scenario for Simulation<'_> {
     fn counts_in(&mut self, time: u32) -> Vec<Replicas> {
+        assert!(!self.is_over(), "the trace has ended");
         let before = self.rescales().len();
         self.advance(secs(time));
         let rescales = &self.rescales()[before..];

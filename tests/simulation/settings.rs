@@ -68,12 +68,13 @@ fn a_batch_that_follows_the_record_that_woke_the_group_does_not_wait_for_the_fir
 }
 
 #[test]
-fn a_goal_that_start_up_makes_unreachable_is_reported() {
+fn a_goal_that_start_up_makes_unreachable_is_reported_while_messages_are_late() {
     for (goal, reported) in [(60, true), (300, false)] {
         let trace = level(250.0);
         let policy = Policy { goal: Goal::MaxDelay(secs(goal)), ..Policy::default() };
         let mut run = start_with(&trace, &Workload { startup: secs(120), ..twelve(1) }, policy);
         run.counts_in(HOUR);
-        assert_eq!(run.diagnosis(Reason::GoalUnreachable).is_some(), reported);
+        assert_eq!(run.ever_diagnosed().contains(&Reason::GoalUnreachable), reported);
+        assert_eq!(run.diagnosis(Reason::GoalUnreachable), None);
     }
 }

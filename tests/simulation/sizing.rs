@@ -127,12 +127,15 @@ fn a_burst_that_fits_in_the_goal_passes() {
 }
 
 #[test]
-fn steady_load_leaves_no_standing_backlog() {
-    let trace = level(100.0);
-    let mut run = start(&trace, &twelve(1));
-    run.suffer(Incident::Backlog(3_000.0));
-    assert_eq!(run.counts_in(2 * HOUR), [2]);
-    assert_eq!(run.delay(), secs(0));
+fn a_queue_that_neither_grows_nor_shrinks_is_left_alone_within_the_goal_and_drained_past_it() {
+    for (backlog, is_drained) in [(2_000.0, false), (9_000.0, true)] {
+        let trace = level(100.0);
+        let mut run = start(&trace, &twelve(1));
+        run.suffer(Incident::Backlog(backlog));
+        let counts = run.counts_in(2 * HOUR);
+        assert!(counts.len() <= 3 && run.delay() <= secs(30), "{counts:?}");
+        assert_eq!(!counts.is_empty(), is_drained);
+    }
 }
 
 #[test]

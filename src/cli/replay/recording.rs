@@ -88,7 +88,7 @@ impl<'a> Recording<'a> {
         let weights = self.log_ends.iter().map(|ends| (ends[ends.len() - 1] - ends[0]) as f64);
         let workload = Workload {
             partitions: self.group.partition_total(),
-            //TOPICS topics: self.group.topics.iter().map(|topic| topic.partitions.len() as u32).collect(),
+            topics: self.group.topics.iter().map(|topic| topic.partitions.len() as u32).collect(),
             skew: Skew::Weights(weights.collect()),
             ..consumers
         };

@@ -95,9 +95,8 @@ impl Replayer<'_> {
         let policy = Policy { goal: Goal::MaxDelay(self.goal), ..Policy::default() };
         let mut run = |scaler: Scaler, label: String, done_before: f64| {
             let simulation = Simulation::new(&trace, &workload, scaler).map_err(|error| error.to_string())?;
-            let simulation = simulation /*START .starting_at(recording.start())*/
-                .late_after(self.goal)
-                .with_series(POINTS);
+            let simulation =
+                simulation.starting_at(recording.start()).late_after(self.goal).with_series(POINTS);
             Ok::<_, String>(Run { label, report: simulation.run(|done| progress(done_before + done / 2.0)) })
         };
         let scaled = run(Scaler::Cgscaler(policy), "cgscaler".into(), 0.0)?;

@@ -160,7 +160,8 @@ fn compete(args: &Args, policy: &Policy, setting: &Setting) -> Result<Vec<Run>> 
     let bar = progress_bar("");
     let runs = contenders.into_iter().map(|(label, scaler)| {
         bar.set_message(label.clone());
-        let simulation = Simulation::new(trace, workload, scaler)? /*START .starting_at(setting.start)*/
+        let simulation = Simulation::new(trace, workload, scaler)?
+            .starting_at(setting.start)
             .late_after(policy.goal.max_delay());
         let report = simulation.with_series(POINTS).run(|done| bar.set_position((done * 1000.0) as u64));
         Ok(Run { label, report })

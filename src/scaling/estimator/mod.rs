@@ -1,0 +1,208 @@
+//! All measurement of one group. It turns readings into an [`Estimate`](super::estimate::Estimate), and decides nothing.
+//!
+//! `partitions`, `cursor`, `markers` and `ends` find what waits and since when. `roster` follows members and
+//! rescales. `progress`, `member`, `stops`, `speed` and `standing` read the commits. `trials` judges steps up.
+
+mod cursor;
+mod diagnose;
+mod ends;
+mod input;
+mod lateness;
+mod markers;
+mod member;
+mod motion;
+mod partitions;
+mod progress;
+mod recent;
+mod retention;
+mod roster;
+mod speed;
+mod standing;
+mod stops;
+mod summary;
+mod trials;
+
+pub use self::input::Input;
+use self::lateness::Lateness;
+use self::motion::Motion;
+use self::partitions::Partitions;
+pub use self::partitions::is_whole;
+use self::progress::{LONGEST_STEP, Progress};
+use self::roster::Roster;
+use self::trials::Trials;
+use super::spread::by_member;
+use super::{GroupMemory, Learned, Observation, OffsetReset, Secs, Target, Why, duration, span};
+
+/// An overload is a lasting one when the mean over this long shows it.
+const LASTING: Secs = 120.0;
+/// A wait is taken for a standing one after this long, or sooner while more pods are on trial.
+const STANDING_AFTER: Secs = 300.0;
+const STANDING_ON_TRIAL_AFTER: Secs = 60.0;
+
+#[derive(Clone, Debug, Default)]
+pub struct Estimator {
+    pub partitions: Partitions,
+    pub motion: Motion,
+    pub lateness: Lateness,
+    roster: Roster,
+    progress: Progress,
+    trials: Trials,
+    loss: Option<(Secs, Why)>,
+    /// The time between the last two readings of the log ends.
+    step: Secs,
+    /// Since when the readings have had no gap.
+    unbroken_since: Secs,
+}
+
+impl Estimator {
+    pub fn restore(memory: &GroupMemory) -> Self {
+        Self {
+            partitions: Partitions::restore(memory),
+            motion: Motion::restore(memory.manual),
+            roster: Roster::restore(&memory.learned),
+            progress: Progress::restore(&memory.learned),
+            ..Self::default()
+        }
+    }
+
+    pub fn learned(&self) -> Learned {
+        let Self { roster, progress, partitions, .. } = self;
+        let some = |secs: Option<Secs>| secs.filter(|&secs| secs >= 0.5).map(duration);
+        Learned {
+            capacity: progress.speed.measured,
+            capacity_at: progress.speed.measured_at,
+            least_capacity: Some(progress.speed.least).filter(|&least| least > 0.0),
+            revision: progress.speed.revision,
+            startup: some(
+                roster.joining.usual().map(|joining| joining + progress.warm_up.usual().unwrap_or(0.0)),
+            ),
+            warm_up: some(progress.warm_up.usual()),
+            rebalance: some(roster.pause.usual()),
+            linger: some(roster.linger.usual()),
+            commit_interval: some(progress.interval.usual()),
+            job: some(progress.job.usual()),
+            leftover: progress.leftover,
+            isolation: partitions.habits.isolation,
+            from_earliest: partitions.habits.from_earliest,
+        }
+    }
+
+    /// The first half of taking in a new observation. Returns whether the topics or their sizes changed.
+    pub fn read_offsets(&mut self, observation: &Observation, target: &Target, reset: OffsetReset) -> bool {
+        let before = self.motion.watched_since.map(|_| self.partitions.at);
+        let reshaped = self.partitions.observe(observation, reset, self.progress.commit_interval());
+        self.step = before.map_or(0.0, |before| self.partitions.at - before);
+        if before.is_none() || self.step > 2.0 * LONGEST_STEP {
+            self.unbroken_since = self.partitions.at;
+        }
+        if reshaped {
+            self.progress.stops.clear();
+        }
+        self.motion.observe(observation, target, &self.partitions, reshaped);
+        self.loss = self.retention_loss().map(|why| (self.partitions.at, why)).or(self.loss.take());
+        reshaped
+    }
+
+    /// The second half, once the group's shape is known.
+    pub fn read_members(&mut self, input: &Input) {
+        self.follow(input);
+        let anew = self.roster.observe(input, &self.partitions, self.step.min(LONGEST_STEP));
+        self.find_standing_delays(anew);
+        self.progress.observe(input, &self.partitions, &self.roster, anew, self.step);
+        self.trials.observe(input, &self.partitions, &self.roster, &mut self.progress);
+        self.lateness.observe(&mut self.partitions, &self.progress, input.goal());
+        // An owner that leaves them alone for good has started at the log end after all.
+        let mut stops = self.partitions.cursors.iter().zip(&self.progress.stops);
+        if stops.any(|(cursor, stop)| stop.is_stuck && cursor.joined_at_offset > Some(cursor.position)) {
+            self.partitions.habits.from_earliest = false;
+        }
+    }
+
+    /// Notices a rescale, whoever made it.
+    pub fn follow(&mut self, input: &Input) {
+        let Some(rescale) = self.roster.follow(input) else { return };
+        let busiest = self.member_rates(LASTING).into_iter().fold(0.0, f64::max);
+        let speed = self.progress.speed.measured.filter(|_| rescale.to > rescale.from);
+        let load = speed
+            .filter(|&speed| busiest > 0.95 * speed)
+            .map(|speed| self.partitions.ends.rate(LASTING) / speed);
+        self.trials.begin(rescale, &self.partitions, &self.progress, self.throughput(), load);
+        if rescale.to > rescale.from {
+            self.progress.expect_warm_up();
+        }
+        // A load close to the speed has built a backlog, so the members do not keep up with it after all.
+        if load.is_some() && speed.is_some_and(|speed| busiest < 1.1 * speed) {
+            self.progress.speed.kept_up = 0.0;
+        }
+    }
+
+    /// The messages a second that each member has been getting.
+    fn member_rates(&self, window: Secs) -> Vec<f64> {
+        let window = window.min(self.partitions.ends.span()).max(1.0);
+        let arrivals = self.partitions.ends.arrivals(window);
+        by_member(&self.roster.owners, (0..self.roster.owners.len()).map(|index| arrivals(index) / window))
+    }
+
+    /// Members with a queue work at full speed, and the others handle what arrives.
+    fn throughput(&self) -> f64 {
+        let (speed, members) = (self.progress.speed.sure(), self.progress.members.iter());
+        members
+            .zip(self.member_rates(LONGEST_STEP))
+            .map(|(member, rate)| if member.has_queue() { speed } else { rate.min(speed) })
+            .sum()
+    }
+
+    fn find_standing_delays(&mut self, anew: bool) {
+        // The queue of a member that gets about as much as it can do changes too slowly to be told from one.
+        let is_busy = |&speed: &f64| {
+            self.member_rates(STANDING_ON_TRIAL_AFTER).into_iter().any(|rate| 2.0 * rate > speed)
+        };
+        let is_unclear = self.progress.members.iter().any(|member| member.is_behind())
+            && self.progress.speed.measured.filter(is_busy).is_some();
+        let Self { partitions, progress, roster, trials, .. } = self;
+        if anew || roster.short_since.is_some() || is_unclear {
+            return partitions.topics.iter_mut().for_each(|topic| topic.standing.interrupt());
+        }
+        let mut waits = vec![None::<[Secs; 2]>; partitions.topics.len()];
+        for (index, cursor) in
+            partitions.cursors.iter().enumerate().filter(|(_, cursor)| cursor.moved_from.is_some())
+        {
+            let wait = partitions.age(index, cursor.position - 1);
+            // A member that committed nothing else meanwhile may have spent that time on the record.
+            let silent_for = roster
+                .owner(index)
+                .and_then(|owner| progress.members.get(owner))
+                .map_or(wait, |member| member.silent_for);
+            if wait >= 2.0 * silent_for || wait < progress.patience() {
+                waits[cursor.topic] = Some(
+                    waits[cursor.topic].map_or([wait; 2], |[least, most]| [least.min(wait), most.max(wait)]),
+                );
+            }
+        }
+        let needed = if trials.is_open() { STANDING_ON_TRIAL_AFTER } else { STANDING_AFTER };
+        let (lag, lags): (u64, Vec<u64>) = (
+            partitions.lag(),
+            partitions.by_topic().map(|(_, cursors)| cursors.iter().map(|it| it.lag()).sum()).collect(),
+        );
+        let is_only = partitions.topics.len() == 1;
+        for ((topic, waits), topic_lag) in partitions.topics.iter_mut().zip(waits).zip(lags) {
+            let Some(waits @ [_, wait]) = waits else { continue };
+            let is_new = topic.standing.delay.is_none_or(|known| (wait - known).abs() > progress.patience());
+            if topic.standing.follow(waits, partitions.at, progress.commit_interval(), needed) && is_new {
+                progress.members.iter_mut().for_each(member::MemberWork::catch_up);
+                // A retry topic's wait says nothing of a step that was made for another topic's queue.
+                if !(is_only
+                    || (2 * topic_lag > lag && (trials.is_guessing() || progress.speed.measured.is_none())))
+                {
+                    continue;
+                }
+                progress.speed.doubt();
+                trials.give_up(&format!(
+                    "records of {} wait {} however many pods run",
+                    topic.name,
+                    span(wait)
+                ));
+            }
+        }
+    }
+}

@@ -1,0 +1,276 @@
+//! Consumers as teams write them: whole batches, slow jobs, held records, rare commits and late starts.
+
+use cgscaler::scaling::{Assignor, Policy, Reason};
+use cgscaler::simulate::{Client, Commits, Incident, Rebalance, Skew, Trace, Workload};
+
+use crate::scenario::*;
+
+fn slow(pods: u32) -> Workload {
+    Workload { pod_capacity: 10.0, client: Client::Java, ..twelve(pods) }
+}
+
+fn jobs(secs: f64, spread: f64) -> Workload {
+    Workload { pod_capacity: 1.0 / secs, job_spread: Some(spread), ..twelve(1) }
+}
+
+#[test]
+fn a_backlog_on_consumers_that_commit_whole_fetches_gets_pods_before_any_commit() {
+    for rate in [0.0, 2.0] {
+        let trace = level(rate);
+        let mut run = start(&trace, &Workload { commits: Commits::AfterFetch, ..slow(1) });
+        run.counts_in(5 * MINUTE);
+        run.suffer(Incident::Backlog(6_000.0));
+        assert_eq!(run.counts_in(26), [12], "{rate}/s");
+        run.counts_in(HOUR);
+        assert_eq!((run.replicas(), run.backlog() < 20.0), (1, true));
+        assert!(!run.ever_diagnosed().contains(&Reason::StuckPartition));
+    }
+}
+
+#[test]
+fn a_step_in_load_on_consumers_that_commit_whole_fetches_is_met_and_undone() {
+    let trace = Trace::steps("step", &[(5 * MINUTE, 5.0), (30 * MINUTE, 32.0), (HOUR, 5.0)]);
+    let mut run = start(&trace, &Workload { commits: Commits::AfterFetch, ..slow(1) });
+    assert!(run.counts_in(35 * MINUTE).len() <= 3 && (4..=6).contains(&run.replicas()));
+    run.counts_in(30 * MINUTE);
+    assert!(run.replicas() == 1 && run.report().late_percent < 2.0, "{:?}", run.report());
+}
+
+#[test]
+fn a_pile_of_slow_jobs_gets_pods_within_the_goal_and_shows_its_true_delay() {
+    let trace = level(0.0);
+    let mut run = start(&trace, &jobs(70.0, 0.0));
+    run.counts_in(MINUTE);
+    run.suffer(Incident::Backlog(48.0));
+    assert_eq!(run.counts_in(MINUTE), [12]);
+    while run.backlog() > 0.0 {
+        assert_eq!(run.counts_in(5), [0; 0]);
+        assert!(run.decision().unwrap().figures.delay.unwrap() + secs(15) >= run.delay());
+    }
+    run.counts_in(30 * MINUTE);
+    assert!(run.replicas() == 1 && !run.ever_diagnosed().contains(&Reason::StuckPartition));
+}
+
+#[test]
+fn a_stream_of_uneven_jobs_gets_enough_pods_for_their_chance_queues() {
+    for seed in 0..4 {
+        let trace = level(1.0 / 15.0);
+        let mut run = start(&trace, &Workload { seed, ..jobs(55.0, 0.64) });
+        assert!(!run.counts_in(3 * MINUTE).is_empty());
+        let counts = run.counts_in(4 * HOUR);
+        let report = run.report();
+        assert!(counts.len() <= 4 && report.late_percent < 3.0, "{counts:?}: {}% late", report.late_percent);
+        assert_eq!(run.ever_diagnosed(), [Reason::GracePeriodTooShort]);
+    }
+}
+
+#[test]
+fn a_step_down_waits_for_the_last_long_job() {
+    let trace = level(0.0);
+    let mut run = start(&trace, &jobs(200.0, 0.5));
+    run.counts_in(MINUTE);
+    run.suffer(Incident::Backlog(24.0));
+    run.counts_in(2 * MINUTE);
+    for second in 0..2 * HOUR {
+        let (pods, cut) = (run.replicas(), run.cut_jobs());
+        if [330, 800, 1900].contains(&second) {
+            run.suffer(Incident::Backlog(3.0));
+        }
+        let fell = run.counts_in(1).iter().any(|&to| to < pods);
+        assert!(!fell || run.cut_jobs() == cut, "a step down at {second} s cut a job short");
+    }
+    assert_eq!((run.replicas(), run.backlog()), (1, 0.0));
+}
+
+#[test]
+fn held_records_get_one_trial_are_named_and_do_not_hide_a_real_overload() {
+    for hold in [40, 90, 600] {
+        let trace = Trace::steps("held", &[(3 * HOUR, 2.0), (HOUR, 250.0)]);
+        let mut run = start(&trace, &Workload { hold: secs(hold), client: Client::Java, ..twelve(1) });
+        let counts = run.counts_in(HOUR);
+        assert!(counts.len() <= 2 && run.replicas() == 1, "{hold}: {counts:?}");
+        assert_eq!(run.diagnosis(Reason::StandingDelay).is_some(), hold > 60);
+        run.restart_operator();
+        assert_eq!(run.counts_in(2 * HOUR), [0; 0]);
+        assert_eq!(run.decision().unwrap().figures.pod_capacity, None);
+        run.counts_in(50 * MINUTE);
+        assert!(run.replicas() == 3 && run.delay() < secs(hold + 10), "{hold}: {:?}", run.delay());
+        assert!(!run.ever_diagnosed().contains(&Reason::ScalingIneffective));
+    }
+}
+
+#[test]
+fn a_held_retry_topic_beside_a_busy_one_changes_nothing() {
+    let weights = [[100.0; 6], [0.1; 6]].concat();
+    let retries =
+        Workload { topics: vec![6, 6], skew: Skew::Weights(weights), hold: secs(2 * MINUTE), ..twelve(2) };
+    let trace = level(150.0);
+    let mut run = start(&trace, &retries);
+    let counts = run.counts_in(3 * HOUR);
+    assert!(counts.len() <= 4 && run.replicas() == 2, "{counts:?}");
+    assert!(run.ever_diagnosed().iter().all(|&reason| reason == Reason::StandingDelay));
+}
+
+#[test]
+fn rare_or_trailing_commits_get_at_most_one_trial_and_no_diagnosis() {
+    let habits = [
+        (Commits::ByCount(100), 5),
+        (Commits::ByCount(10), 5),
+        (Commits::Stale, 5),
+        (Commits::Stale, 30),
+        (Commits::ByTime, 30),
+        (Commits::ByTime, 200),
+    ];
+    for (commits, interval) in habits {
+        for skew in [Skew::Even, Skew::Zipf(0.7)] {
+            let trace = level(6.0);
+            let workload = Workload { commits, commit_interval: secs(interval), skew, ..twelve(1) };
+            let mut run = start(&trace, &workload);
+            let counts = run.counts_in(3 * HOUR);
+            assert!(counts.len() <= 2 && run.replicas() == 1, "{workload:?}: {counts:?}");
+            assert!(
+                run.ever_diagnosed().iter().all(|&reason| reason == Reason::StandingDelay),
+                "{workload:?}: {:?}",
+                run.report().diagnoses
+            );
+        }
+    }
+}
+
+#[test]
+fn the_pods_of_a_passing_slowdown_go_within_a_quarter_of_an_hour() {
+    for rate in [5.0, 7.5] {
+        let trace = level(rate);
+        let mut run = start(&trace, &slow(1));
+        run.counts_in(10 * MINUTE);
+        run.suffer(Incident::PodCapacity(2.0));
+        assert!(!run.counts_in(3 * MINUTE).is_empty());
+        run.suffer(Incident::PodCapacity(10.0));
+        run.counts_in(15 * MINUTE);
+        assert_eq!(run.replicas(), 1, "{rate}/s");
+    }
+}
+
+#[test]
+fn pods_that_slow_down_just_after_a_step_up_are_not_taken_for_a_shared_limit() {
+    for (rate, slowed) in [(250.0, 25.0), (350.0, 25.0), (180.0, 50.0)] {
+        let trace = Trace::steps("rise", &[(5 * MINUTE, 50.0), (HOUR, rate)]);
+        let mut run = start(&trace, &Workload { partitions: 24, ..twelve(1) });
+        while run.counts_in(1).is_empty() {}
+        run.counts_in(20);
+        run.suffer(Incident::PodCapacity(slowed));
+        let mut counts = vec![run.replicas()];
+        while counts.len() == 1 || run.delay() > secs(30) {
+            counts.extend(run.counts_in(5));
+            assert!(counts.is_sorted() && !run.is_over(), "{counts:?}");
+        }
+        assert!(!run.ever_diagnosed().contains(&Reason::ScalingIneffective));
+    }
+}
+
+#[test]
+fn pods_that_read_all_their_partitions_at_once_gain_nothing_from_more() {
+    let trace = Trace::steps("rise", &[(5 * MINUTE, 20.0), (2 * HOUR, 150.0)]);
+    let mut run = start(&trace, &Workload { client: Client::Sarama, ..slow(1) });
+    run.counts_in(15 * MINUTE);
+    assert!(run.replicas() == 1 && run.diagnosis(Reason::ScalingIneffective).is_some());
+}
+
+#[test]
+fn members_that_join_long_before_they_work_teach_no_speed() {
+    let trace = Trace::steps("rise", &[(5 * MINUTE, 10.0), (2 * HOUR, 30.0)]);
+    let mut run = start(&trace, &Workload { pod_capacity: 20.0, warm_up: secs(100), ..twelve(1) });
+    let counts = run.counts_in(HOUR);
+    assert!(counts.iter().all(|&pods| pods <= 4) && run.replicas() == 2, "{counts:?}");
+    run.assert_capacity(20.0);
+    assert!(run.learned().startup.unwrap().abs_diff(secs(120)) <= secs(20), "{:?}", run.learned());
+}
+
+#[test]
+fn members_that_linger_are_named_and_make_the_next_step_down_wait_longer() {
+    let trace = Trace::steps("waves", &[(15 * MINUTE, 250.0), (5 * HOUR, 50.0)].repeat(2));
+    let mut run = start(&trace, &Workload { linger: secs(3 * MINUTE), ..twelve(1) });
+    run.counts_in(11 * HOUR);
+    let downs: Vec<_> = run
+        .rescales()
+        .iter()
+        .filter(|step| step.to < step.from)
+        .map(|step| step.at.as_secs() as u32)
+        .collect();
+    let waits = [downs[0] - 15 * MINUTE, downs[downs.len() - 1] - 5 * HOUR - 30 * MINUTE];
+    assert!(waits[1] > 5 * waits[0] && run.replicas() == 1, "{waits:?}");
+    assert!(run.learned().linger.unwrap().abs_diff(secs(3 * MINUTE)) <= secs(10));
+    assert_eq!(run.ever_diagnosed(), [Reason::LingeringMembers]);
+}
+
+#[test]
+fn nearly_empty_retry_topics_get_no_pods() {
+    let weights = [[1.0; 6], [0.002; 6], [0.002; 6]].concat();
+    for assignor in [Assignor::named("RoundRobinAssigner"), Assignor::Sticky] {
+        let trace = level(520.0);
+        let workload = Workload {
+            partitions: 18,
+            topics: vec![6; 3],
+            skew: Skew::Weights(weights.clone()),
+            assignor,
+            ..twelve(1)
+        };
+        let mut run = start(&trace, &Workload { rebalance: Rebalance::Cooperative, ..workload });
+        let counts = run.counts_in(HOUR);
+        assert!(assignor == Assignor::Sticky || counts == [6], "{counts:?}");
+        assert!(counts.len() <= 4 && run.delay() < secs(5), "{counts:?}");
+    }
+}
+
+#[test]
+fn under_a_maximum_the_best_permitted_count_is_chosen() {
+    // The busiest member carries 8 units at 4 pods, and 12 at 6.
+    let weights: Vec<f64> =
+        (0..12).map(|partition| if (2..=3).contains(&partition) { 6.0 } else { 1.0 }).collect();
+    for initial in [1, 4, 6] {
+        let trace = level(330.0);
+        let workload = Workload { skew: Skew::Weights(weights.clone()), ..twelve(initial) };
+        let mut run = start_with(&trace, &workload, Policy { max_replicas: Some(6), ..Policy::default() });
+        let counts = run.counts_in(HOUR);
+        assert!(run.replicas() == 4 && counts.len() <= 1, "{counts:?}");
+        assert_eq!(run.decision().unwrap().limit.as_ref().unwrap().reason, Reason::MaxReplicas);
+    }
+}
+
+#[test]
+fn one_slow_rebalance_leaves_no_diagnosis_behind() {
+    let trace = level(50.0);
+    let mut run = start(&trace, &twelve(1));
+    run.counts_in(5 * MINUTE);
+    run.suffer(Incident::Pause(secs(100)));
+    run.suffer(Incident::Backlog(30_000.0));
+    run.counts_in(MINUTE);
+    run.suffer(Incident::Pause(secs(5)));
+    run.counts_in(4 * MINUTE);
+    assert_eq!((run.delay(), &run.decision().unwrap().diagnoses), (secs(0), &vec![]));
+    run.counts_in(5 * MINUTE);
+    assert_eq!(run.replicas(), 1);
+}
+
+#[test]
+fn offsets_that_are_reset_forward_are_no_speed() {
+    let trace = level(1_150.0);
+    let mut run = start(&trace, &twelve(12));
+    run.suffer(Incident::Backlog(2_000_000.0));
+    run.counts_in(10 * MINUTE);
+    run.suffer(Incident::SkipBacklog);
+    assert_eq!(run.counts_in(HOUR), [0; 0]);
+    run.assert_capacity(100.0);
+}
+
+#[test]
+fn a_restart_of_the_same_pods_keeps_their_speed_and_a_probe_says_that_it_is_one() {
+    let trace = level(250.0);
+    let mut run = start(&trace, &twelve(1));
+    run.counts_in(30 * MINUTE);
+    run.suffer(Incident::Restart);
+    assert_eq!(run.counts_in(2 * HOUR), [0; 0]);
+    run.suffer(Incident::Release(300.0));
+    assert_eq!(run.counts_in(HOUR), [1]);
+    assert_eq!(run.rescales().last().unwrap().why.as_ref().unwrap().reason, Reason::TryingFewer);
+}
