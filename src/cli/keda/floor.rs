@@ -146,7 +146,9 @@ impl Floor<'_> {
             "maxReplicaCount",
             "fallback",
         ];
-        let mut fields: Value = kept.into_iter().map(|key| (key, self.source()[key].clone())).collect();
+        let number = |value: &Value| text(value).and_then(|text| text.parse::<u32>().ok()).map(Value::from);
+        let copied = |key| number(&self.source()[key]).unwrap_or_else(|| self.source()[key].clone());
+        let mut fields: Value = kept.into_iter().map(|key| (key, copied(key))).collect();
         if !self.behavior().is_null() {
             fields["advanced"] = json!({"horizontalPodAutoscalerConfig": {"behavior": self.behavior()}});
         }
