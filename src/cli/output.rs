@@ -138,6 +138,16 @@ pub fn seconds(seconds: f64) -> String {
     Span(Duration::try_from_secs_f64(seconds).unwrap_or_default()).to_string()
 }
 
+/// A length of time that may be days: `30m`, `6d2h`.
+pub fn length(secs: u64) -> String {
+    let hours = (secs + 1800) / 3600;
+    match (hours / 24, hours % 24) {
+        (0..2, _) => seconds(secs as f64),
+        (days, 0) => format!("{days}d"),
+        (days, hours) => format!("{days}d{hours}h"),
+    }
+}
+
 pub fn goal(goal: Goal) -> String {
     match goal {
         Goal::MaxDelay(delay) => format!("a message waits at most {}", Span(delay)),

@@ -66,8 +66,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let connection = args.brokers.connection()?;
     block_on(async {
         let mut inspector = brokers::connect(&connection, &args.groups).await?;
-        // For every group of a cluster, the further requests would take several times as long.
-        if !args.all_groups {
+        // That shows open transactions, but costs too many requests to repeat, or to make for every group.
+        if !args.all_groups && !args.watch {
             inspector = inspector.thorough();
         }
         if args.watch { watch(&args, &inspector).await } else { once(&args, &inspector).await }

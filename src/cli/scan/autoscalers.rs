@@ -85,8 +85,10 @@ pub async fn read(cluster: &Cluster) -> (Vec<Autoscaler>, Vec<String>) {
     let (mut found, mut warnings) = (Vec::new(), Vec::new());
     for (kind, resource) in kinds {
         let add = |object: Value| {
-            // KEDA's own HPA is no second autoscaler.
-            if object["metadata"]["ownerReferences"][0]["kind"] != "ScaledObject" {
+            // KEDA's own HPA is no second autoscaler, nor is one that only sets a scaler's floor.
+            if object["metadata"]["ownerReferences"][0]["kind"] != "ScaledObject"
+                && object["spec"]["scaleTargetRef"]["kind"] != "ConsumerGroupScaler"
+            {
                 found.push(Autoscaler::new(kind, &object));
             }
         };

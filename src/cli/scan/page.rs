@@ -9,6 +9,9 @@ use crate::scaling::rate;
 /// The column of both tables that names the workload.
 const LINKED_COLUMN: usize = 1;
 
+/// A longer list starts folded.
+const MOST_UNFOLDED: usize = 20;
+
 pub fn html(scan: &Scan) -> String {
     let numbered = || scan.workloads.iter().enumerate();
     let mut body = format!(
@@ -38,7 +41,8 @@ pub fn html(scan: &Scan) -> String {
         ("What could not be read", scan.warnings.clone()),
     ] {
         if !lines.is_empty() {
-            body += &format!("<h2>{title}</h2>\n{}", list(&lines));
+            let open = if lines.len() <= MOST_UNFOLDED { " open" } else { "" };
+            body += &format!("<details{open}><summary>{title}</summary>\n{}</details>\n", list(&lines));
         }
     }
     format!(

@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use super::findings::{Finding, Outcome, Replay, SpeedSource};
 use crate::cli::flags::{duration, speed};
-use crate::cli::output::progress_bar;
+use crate::cli::output::{length, progress_bar};
 use crate::cli::plot::{POINTS, Run};
 use crate::cli::replay::{Histories, HistoryFlags, Sizing};
 use crate::lock::lock;
-use crate::scaling::{Goal, Observation, Policy, Span};
+use crate::scaling::{Goal, Observation, Policy};
 use crate::simulate::{Client, Report, Scaler, Simulation, Workload};
 
 #[derive(clap::Args)]
@@ -108,7 +108,9 @@ impl Replayer<'_> {
             ));
         }
         if recording.is_cut_short {
-            finding.notes.push(format!("Retention keeps only {} of its history", Span(trace.duration())));
+            finding
+                .notes
+                .push(format!("Retention keeps only {} of its history", length(trace.duration().as_secs())));
         }
         Ok(Replay {
             duration_seconds: trace.duration().as_secs(),

@@ -1,7 +1,7 @@
 //! A scan for people: the cells and sentences that the terminal and the HTML page share.
 
 use super::findings::{Finding, Leftover, Replay, Scan, SpeedSource};
-use crate::cli::output::{headed, or_dash, plain, seconds};
+use crate::cli::output::{headed, length, or_dash, plain, seconds};
 use crate::scaling::{count, grouped, rate};
 
 pub const HEADINGS: [&str; 13] = [
@@ -28,7 +28,7 @@ const LOWER_BOUND: &str = "A speed that is \"seen\" is what the busiest pod hand
     or let a scaler in Observe mode measure it.";
 
 /// Of groups that match nothing, a terminal shows no more.
-const MOST_UNMATCHED: usize = 20;
+const MOST_UNMATCHED: usize = 10;
 
 impl Finding {
     pub fn cells(&self) -> [String; 13] {
@@ -63,12 +63,12 @@ impl Finding {
             SpeedSource::Flag => ("given", "", ""),
             SpeedSource::Seen => ("seen", "at least ", "at most "),
         };
-        let late = |percent: f64| format!("{}{percent:.1}%", if percent > 0.0 { at_most } else { "" });
+        let late = |percent: f64| format!("{}{percent:.1}%", if percent >= 0.05 { at_most } else { "" });
         let saved = 100.0 * replay.saved_pod_hours / replay.today.pod_hours;
         Some([
             self.workload.namespace.clone(),
             self.workload.in_namespace(),
-            seconds(replay.duration_seconds as f64),
+            length(replay.duration_seconds),
             format!("{} ({source})", rate(replay.pod_capacity)),
             hours(replay.today.pod_hours),
             late(replay.today.late_percent),

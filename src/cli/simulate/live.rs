@@ -6,10 +6,10 @@ use anyhow::{Context, Result, anyhow, ensure};
 
 use crate::cli::brokers::{self, BrokerFlags, still_read};
 use crate::cli::flags::duration;
-use crate::cli::output::tell;
+use crate::cli::output::{length, tell};
 use crate::cli::replay::{HistoryFlags, Sizing};
 use crate::cli::runtime::block_on;
-use crate::scaling::{Replicas, Span, Time};
+use crate::scaling::{Replicas, Time};
 use crate::simulate::{Trace, Workload};
 
 #[derive(clap::Args)]
@@ -64,7 +64,10 @@ impl LiveFlags {
             histories.of(&group).map_err(|cause| anyhow!("cannot replay group {name}: {cause}"))?;
         let (trace, mut workload) = (recording.trace(), recording.workload(consumers.clone()));
         if recording.is_cut_short {
-            tell(&format!("warning: retention keeps only {} of the history", Span(trace.duration())));
+            tell(&format!(
+                "warning: retention keeps only {} of the history",
+                length(trace.duration().as_secs())
+            ));
         }
         if !has_speed {
             // Without Kubernetes, nothing says whether an autoscaler has changed the group's size.
