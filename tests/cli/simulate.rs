@@ -68,3 +68,15 @@ async fn the_lag_threshold_may_use_as_many_pods_as_the_scaler() -> Result<()> {
     assert!(mean_pods > 150.0, "{summary}");
     Ok(())
 }
+
+#[tokio::test]
+async fn a_schedule_follows_the_start_of_the_traffic() -> Result<()> {
+    let scaler = format!(
+        "{SCALER}  schedules: [{{start: 10 8 * * *, end: 0 9 * * *, timeZone: Asia/Tokyo, minReplicas: 7}}]\n"
+    );
+    let arguments =
+        "simulate -f - --shape steady --peak 50 --duration 20m --rescales --start 2027-03-01T08:00+09:00";
+    let ran = cgscaler(arguments, scaler).await?.ok();
+    ran.says("Schedules: at least 7 pods from \"10 8 * * *\"").says("\n10m").says(" 1 7 Schedule");
+    Ok(())
+}
