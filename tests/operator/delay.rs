@@ -25,13 +25,13 @@ async fn with_no_settings_it_learns_the_speed_meets_a_fivefold_step_and_comes_ba
     };
     let kafka = world.kafka.clone();
     let pods = world.ns.run_pods(&worker, move |_| kafka.consumer(&options));
-    let _operator = world.ns.operator().await?;
+    let operator = world.ns.operator().await?;
     let scaler = world.scaler("worker", json!({})).await?;
     until("a consumer", async || Ok((pods.each(|it| it.holds().len()) == [12]).then_some(()))).await?;
     scaler.until_ready().await?;
 
     let traffic = world.kafka.traffic(&world.topic, QUIET).await?;
-    worker.stays_at(1, Duration::from_secs(20)).await?;
+    operator.keeps(&worker, 1, Duration::from_secs(20)).await?;
 
     traffic.set_rate(5.0 * QUIET);
     let stepped = Instant::now();
@@ -42,8 +42,7 @@ async fn with_no_settings_it_learns_the_speed_meets_a_fivefold_step_and_comes_ba
     assert!(up.len() <= 3 && (2..=6).contains(&worker.replicas()), "the step was met with {up:?}");
     let handled = pods.each(Consumer::handled).concat();
     let longest = handled.iter().map(|record| record.delay).max().unwrap_or_default();
-    // A busy test machine delays the broker and the operator, which no decision can make up for.
-    assert!(longest < Duration::from_secs(90), "a message waited {longest:?}");
+    assert!(longest <= Duration::from_secs(60), "a message waited {longest:?}");
 
     traffic.set_rate(QUIET);
     let fell = Instant::now();

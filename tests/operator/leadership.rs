@@ -49,7 +49,7 @@ impl Pair {
     /// The old leader comes back believing that `maxReplicas` is 8, and must not act on it.
     async fn until_the_old_leader_stands_by(&self) -> Result<()> {
         self.leader.until_logged("standing by: second leads").await?;
-        self.worker.stays_at(3, A_WHILE).await?;
+        self.standby.keeps(&self.worker, 3, A_WHILE).await?;
         assert_eq!(self.worker.counts().await?, [1, 2, 3]);
         assert_eq!(self.leader.metric("cgscaler_scalers", &[]).await?, Some(0.0));
         assert_eq!(self.leader.get("/readyz").await?.0, 200);

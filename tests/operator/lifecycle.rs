@@ -18,7 +18,7 @@ async fn a_restart_keeps_what_was_learned_and_does_not_scale_down() -> Result<()
     world.kafka.set_commits(&world.group, &world.topic, &[10; 4]).await?;
     operator.restart().await?;
     let after = scaler.until_status("no lag", |status| status["lag"] == 0).await?;
-    worker.stays_at(4, A_WHILE).await?;
+    operator.keeps(&worker, 4, A_WHILE).await?;
     assert_eq!(after["reason"], "ScaleDownDelay");
     assert_eq!(after["rescales"], before["rescales"]);
     assert_eq!(after["learned"]["groups"][0]["topics"], json!({&world.topic: 4}));
@@ -40,7 +40,7 @@ async fn a_sleep_is_stored_before_it_starts_and_survives_a_restart() -> Result<(
     assert!(stored.is_some() && stored < first(worker.versions(), |it| it["spec"]["replicas"] == 0));
 
     operator.restart().await?;
-    worker.stays_at(0, A_WHILE).await?;
+    operator.keeps(&worker, 0, A_WHILE).await?;
     world.kafka.produce(&world.topic, 1, 1).await?;
     worker.until_replicas(1).await
 }
@@ -49,7 +49,7 @@ async fn a_sleep_is_stored_before_it_starts_and_survives_a_restart() -> Result<(
 async fn deleting_a_scaler_wakes_a_target_that_it_put_to_sleep_but_not_one_that_a_person_stopped()
 -> Result<()> {
     let world = World::new("orphan", 2, 0).await?;
-    let _operator = world.ns.operator().await?;
+    let operator = world.ns.operator().await?;
     let stopped = world.ns.deployment("stopped", 1).await?;
     let other = world.scaler("stopped", lag_per_replica(10)).await?;
     other.until_ready().await?;
@@ -60,6 +60,7 @@ async fn deleting_a_scaler_wakes_a_target_that_it_put_to_sleep_but_not_one_that_
     other.delete().await?;
     scaler.delete().await?;
     worker.until_replicas(1).await?;
+    operator.until_logged("/stopped was deleted").await?;
     stopped.stays_at(0, A_WHILE).await
 }
 
@@ -105,8 +106,8 @@ async fn a_scaler_that_leaves_the_selector_is_not_taken_for_deleted() -> Result<
 
     scaler.patch(json!({"metadata": {"labels": {"shard": "b"}}})).await?;
     first.until_logged("no longer selected").await?;
-    let _second = world.ns.operator_with(&["--selector=shard=b"]).await?;
-    worker.stays_at(0, A_WHILE).await?;
+    let second = world.ns.operator_with(&["--selector=shard=b"]).await?;
+    second.keeps(&worker, 0, A_WHILE).await?;
     assert_eq!(first.metric("cgscaler_scalers", &[]).await?, Some(0.0));
 
     world.kafka.produce(&world.topic, 0, 1).await?;

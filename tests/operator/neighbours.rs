@@ -39,7 +39,7 @@ async fn observe_decides_beside_an_hpa_and_suspend_leaves_the_target_alone() -> 
     scaler.change(json!({"mode": "Suspend"})).await?;
     scaler.until_condition("ScalingActive", false, "Suspended").await?;
     assert_eq!(scaler.condition("Ready")["status"], "True");
-    worker.stays_at(6, A_WHILE).await?;
+    operator.keeps(&worker, 6, A_WHILE).await?;
 
     scaler.change(json!({"mode": "Auto"})).await?;
     worker.until_replicas(3).await?;
@@ -90,4 +90,26 @@ async fn a_tool_that_keeps_resetting_replicas_is_named_with_the_remedy() -> Resu
     });
     assert_eq!(warning.await?.type_.as_deref(), Some("Warning"));
     worker.until_replicas(3).await
+}
+
+#[tokio::test]
+async fn blue_and_green_workloads_of_one_group_divide_its_partitions() -> Result<()> {
+    let world = World::new("colours", 6, 0).await?;
+    let _operator = world.ns.operator().await?;
+    let (blue, green) = (world.ns.deployment("blue", 6).await?, world.ns.deployment("green", 6).await?);
+    let _pods = [&blue, &green].map(|workload| world.consume(workload));
+    let (first, second) =
+        (world.scaler("blue", one_per_partition()).await?, world.scaler("green", one_per_partition()).await?);
+
+    blue.until_replicas(3).await?;
+    green.until_replicas(3).await?;
+    for (scaler, other) in [(&first, "Deployment green"), (&second, "Deployment blue")] {
+        scaler
+            .until_status(other, |it| it["idleMembers"] == 0 && it["capMessage"].to_string().contains(other))
+            .await?;
+    }
+
+    second.delete().await?;
+    green.delete().await?;
+    blue.until_replicas(6).await
 }

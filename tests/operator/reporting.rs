@@ -20,7 +20,7 @@ async fn a_rescale_is_one_plain_line_and_a_decision_that_stands_adds_none() -> R
         &format!("INFO  {}/worker 6 -> 3 replicas: the group has only 3 partitions", world.ns.name),
     );
     assert_has(&line, "[reason=PartitionCap lag=12 cap=3]");
-    worker.stays_at(3, A_WHILE).await?;
+    operator.keeps(&worker, 3, A_WHILE).await?;
     assert!(operator.lines_with("/worker").len() <= 2);
     assert!(!operator.log().contains('\x1b'));
     Ok(())
@@ -154,7 +154,7 @@ async fn a_status_that_would_say_the_same_is_not_written_again() -> Result<()> {
     operator.restart().await?;
     until("a second report", async || Ok((operator.lines_with("is left alone").len() == 2).then_some(())))
         .await?;
-    tokio::time::sleep(A_WHILE).await;
+    operator.until_decided("worker", operator.until_decided("worker", 0).await?).await?;
     assert_eq!(scaler.versions().len(), 2);
     Ok(())
 }

@@ -65,7 +65,7 @@ async fn a_transaction_marker_is_slept_on_across_a_restart_until_the_next_record
     assert_eq!(world.kafka.commits(&world.group, &world.topic).await?, [Some(1)]);
     assert_eq!(world.kafka.log_ends(&world.topic).await?, [2]);
     operator.restart().await?;
-    worker.stays_at(0, A_WHILE).await?;
+    operator.keeps(&worker, 0, A_WHILE).await?;
     assert_eq!(scaler.status()["lag"], 0);
 
     world.kafka.produce(&world.topic, 0, 1).await?;
@@ -77,14 +77,14 @@ async fn a_partition_without_a_commit_keeps_a_latest_group_awake_until_it_has_on
     let (mut world, group) = (World::new("gap", 2, 0).await?, unique("gap"));
     world.kafka.set_commits(&group, &world.topic, &[0]).await?;
     world.group = group;
-    let _operator = world.ns.operator().await?;
+    let operator = world.ns.operator().await?;
     let (worker, scaler) = world.scaled(1, sleepy()).await?;
     let _pods = run(&world, &worker, from_latest(&world));
 
     let message = scaler.until_reason("SleepUnsafe").await?;
     assert_has(&message, &format!("{}-1", world.topic));
     assert_has(&message, "would be skipped");
-    worker.stays_at(1, A_WHILE).await?;
+    operator.keeps(&worker, 1, A_WHILE).await?;
     let _traffic = world.kafka.traffic_to(&world.topic, vec![1], 2.0);
     until("a commit", async || Ok(world.kafka.commits(&world.group, &world.topic).await?[1])).await?;
     drop(_traffic);
@@ -94,7 +94,7 @@ async fn a_partition_without_a_commit_keeps_a_latest_group_awake_until_it_has_on
 #[tokio::test]
 async fn commits_that_vanish_during_sleep_end_it_for_good() -> Result<()> {
     let world = World::new("vanish", 2, 0).await?;
-    let _operator = world.ns.operator().await?;
+    let operator = world.ns.operator().await?;
     let (worker, scaler) = world.asleep().await?;
     let arguments = ["--bootstrap-server", world.kafka.bootstrap(), "--delete", "--group", &world.group];
     tool("org.apache.kafka.tools.consumer.group.ConsumerGroupCommand", &arguments).await?;
@@ -102,7 +102,7 @@ async fn commits_that_vanish_during_sleep_end_it_for_good() -> Result<()> {
     worker.until_replicas(1).await?;
     world.kafka.set_commits(&world.group, &world.topic, &[0, 0]).await?;
     assert_has(&scaler.until_condition("ScalingLimited", true, "SleepUnsafe").await?, "vanished");
-    worker.stays_at(1, A_WHILE).await
+    operator.keeps(&worker, 1, A_WHILE).await
 }
 
 #[tokio::test]
@@ -130,13 +130,13 @@ async fn a_kip_848_group_sleeps_only_once_its_commits_were_seen_to_be_fresh() ->
     let worker = world.ns.deployment("worker", 1).await?;
     let pods = run(&world, &worker, ConsumerOptions { kip_848: true, ..from_latest(&world) });
     until("an assignment", async || Ok((pods.each(|pod| pod.holds().len()) == [2]).then_some(()))).await?;
-    let _operator = world.ns.operator().await?;
+    let operator = world.ns.operator().await?;
     let scaler = world.scaler("worker", drowsy(json!({}))).await?;
     assert_has(&scaler.until_reason("SleepUnsafe").await?, "KIP-848");
 
     world.kafka.produce_evenly(&world.topic, 2).await?;
     worker.until_ready(0).await?;
-    worker.stays_at(0, A_WHILE).await?;
+    operator.keeps(&worker, 0, A_WHILE).await?;
     world.kafka.produce_evenly(&world.topic, 4).await?;
     until_handled(&pods, 4).await
 }
@@ -166,14 +166,14 @@ async fn a_new_matching_topic_or_a_new_partition_wakes_the_group_and_is_read() -
 #[tokio::test]
 async fn traffic_that_leaves_no_lag_is_not_idleness() -> Result<()> {
     let world = World::new("steady", 2, 0).await?;
-    let _operator = world.ns.operator().await?;
+    let operator = world.ns.operator().await?;
     let traffic = world.kafka.traffic(&world.topic, 0.5).await?;
     let (worker, scaler) = world.scaled(1, drowsy(json!({"goal": {"lagPerReplica": 1000}}))).await?;
     let commit_interval = Some(std::time::Duration::from_millis(100));
     let _pods = run(&world, &worker, ConsumerOptions { commit_interval, ..from_latest(&world) });
 
     scaler.until_ready().await?;
-    worker.stays_at(1, 4 * A_WHILE).await?;
+    operator.keeps(&worker, 1, 4 * A_WHILE).await?;
     traffic.stop().await?;
     worker.until_replicas(0).await
 }
@@ -209,7 +209,7 @@ async fn a_target_that_a_person_stopped_stays_stopped_while_they_reset_offsets()
     );
     world.kafka.set_commits(&world.group, &world.topic, &[0, 0]).await?;
     operator.restart().await?;
-    worker.stays_at(0, A_WHILE).await?;
+    operator.keeps(&worker, 0, A_WHILE).await?;
 
     worker.scale(1).await?;
     worker.until_replicas(2).await

@@ -1,10 +1,13 @@
 //! Specs that cannot work.
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
 use harness::kubernetes::{Namespace, merged};
+use kube::api::Patch;
 use serde_json::json;
 
-use crate::world::{World, assert_has, one_per_partition};
+use crate::world::{NoBroker, World, assert_has, one_per_partition};
 
 #[tokio::test]
 async fn the_api_server_refuses_a_bad_spec_and_says_what_to_change() -> Result<()> {
@@ -56,4 +59,38 @@ async fn a_fault_that_only_the_operator_can_see_is_a_condition_until_it_is_mende
     assert_has(&scaler.until_condition("Ready", false, "InvalidSpec").await?, "spec.topicPattern");
     scaler.change(json!({"topicPattern": world.topic})).await?;
     worker.until_replicas(3).await
+}
+
+#[tokio::test]
+async fn an_absurd_status_harms_neither_the_operator_nor_a_neighbour_and_is_replaced() -> Result<()> {
+    let (world, nowhere) = (World::new("absurd", 3, 0).await?, NoBroker::new()?);
+    let (most, end) = (i32::MAX, "9999-12-31T23:59:59Z");
+    let group = |changes| json!({"learned": {"groups": [merged(json!({"name": "odd"}), changes)]}});
+    let mut odd = Vec::new();
+    for (number, status) in [
+        group(json!({"topics": {"orders": most}})),
+        group(json!({"topics": (0..3000).map(|it| (format!("t{it}"), 50_000)).collect::<BTreeMap<_, _>>()})),
+        group(json!({"topics": {"a": 3}, "consumersPerPod": most, "occupiedPods": most, "capacity": 1e308})),
+        group(json!({"topics": {"a": 3}, "capacity": 1e-300, "startupSeconds": 1e19, "rebalanceSeconds": -1})),
+        json!({"lastScaleTime": end, "lag": i64::MAX, "learned": {"asleepSince": end, "groups": vec![json!({}); 5000]}}),
+    ].into_iter().enumerate() {
+        let name = format!("odd-{number}");
+        let worker = world.ns.deployment(&name, 2).await?;
+        let scaler = world.ns.scaler(&name, merged(nowhere.spec(), json!({"consumerGroup": "odd"}))).await?;
+        scaler.api.patch_status(&name, &Default::default(), &Patch::Merge(json!({"status": status}))).await?;
+        odd.push((worker, scaler));
+    }
+    let mut operator = world.ns.operator().await?;
+    let (neighbour, _scaler) = world.scaled(1, one_per_partition()).await?;
+
+    neighbour.until_replicas(3).await?;
+    for (_, scaler) in &odd {
+        scaler.until_condition("Ready", false, "BrokersUnreachable").await?;
+        assert!(scaler.status()["partitions"].as_u64() < Some(1_000_000), "{:#}", scaler.status());
+    }
+    assert_eq!(operator.lines_with("met a bug"), [""; 0]);
+    let memory = std::fs::read_to_string(format!("/proc/{}/status", operator.pid()?))?;
+    let peak = memory.split("VmHWM:").nth(1).and_then(|it| it.split_whitespace().next()?.parse::<u64>().ok());
+    assert!(peak.is_some_and(|kib| kib < 256 << 10), "it took {peak:?} KiB");
+    operator.ensure_running()
 }

@@ -43,7 +43,7 @@ async fn a_stateful_set_is_scaled_through_its_scale_subresource() -> Result<()> 
 }
 
 /// Defines the kind `Fleet` in `group`, with its count at an unusual path. It goes with the namespace.
-async fn define_fleets(ns: &Namespace, group: &str) -> Result<()> {
+pub async fn define_fleets(ns: &Namespace, group: &str) -> Result<()> {
     let definition = serde_json::from_value(json!({
         "metadata": {
             "name": format!("fleets.{group}"),

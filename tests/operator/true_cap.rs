@@ -64,7 +64,7 @@ async fn range_stops_at_the_largest_topic_and_the_status_says_what_would_allow_m
 #[tokio::test]
 async fn four_members_in_each_pod_quarter_the_cap_through_a_rolling_update() -> Result<()> {
     let ns = Namespace::new("threads").await?;
-    let _operator = ns.operator().await?;
+    let operator = ns.operator().await?;
     let shape = Shape { listeners: vec![vec![0]; 4], ..Shape::new(&[24], "range") };
     let fleet = Fleet::start(&ns, None, shape, 2, json!({})).await?;
     fleet.rests_at(6).await?;
@@ -74,7 +74,7 @@ async fn four_members_in_each_pod_quarter_the_cap_through_a_rolling_update() -> 
         .patch(json!({"spec": {"template": {"metadata": {"annotations": {"release": "2"}}}}}))
         .await?;
     fleet.worker.until_ready(6).await?;
-    fleet.worker.stays_at(6, A_WHILE).await?;
+    operator.keeps(&fleet.worker, 6, A_WHILE).await?;
     assert_eq!(fleet.rests_at(6).await?, [[1; 4]; 6]);
     assert_eq!(fleet.worker.counts().await?, [2, 6]);
     let versions = fleet.scaler.versions();
@@ -86,12 +86,12 @@ async fn four_members_in_each_pod_quarter_the_cap_through_a_rolling_update() -> 
 #[tokio::test]
 async fn two_listeners_on_different_topics_are_capped_by_the_larger_topic() -> Result<()> {
     let ns = Namespace::new("listeners").await?;
-    let _operator = ns.operator().await?;
+    let operator = ns.operator().await?;
     try_join_all(["range", "cooperative-sticky", "uniform"].map(async |assignor| {
         let shape = Shape { listeners: vec![vec![0], vec![1]], ..Shape::new(&[12, 2], assignor) };
         let fleet = Fleet::start(&ns, None, shape, 2, json!({})).await?;
         fleet.rests_at(12).await?;
-        fleet.worker.stays_at(12, 2 * A_WHILE).await?;
+        operator.keeps(&fleet.worker, 12, 2 * A_WHILE).await?;
         ensure!(fleet.worker.counts().await? == [2, 12]);
         Ok(())
     }))
@@ -102,12 +102,12 @@ async fn two_listeners_on_different_topics_are_capped_by_the_larger_topic() -> R
 #[tokio::test]
 async fn kafka_streams_gets_a_pod_for_each_task() -> Result<()> {
     let (ns, jvm) = (Namespace::new("streams").await?, Jvm::start()?);
-    let _operator = ns.operator().await?;
+    let operator = ns.operator().await?;
     try_join_all([(true, 4), (false, 8)].map(async |(join, tasks)| {
         let shape = Shape { client: Client::Streams { join }, ..Shape::new(&[4, 4], "stream") };
         let fleet = Fleet::start(&ns, Some(&jvm), shape, 2, json!({})).await?;
         fleet.rests_at(tasks).await?;
-        fleet.worker.stays_at(tasks, 2 * A_WHILE).await?;
+        operator.keeps(&fleet.worker, tasks, 2 * A_WHILE).await?;
         ensure!(fleet.scaler.status()["learned"]["groups"][0]["assignor"] == "stream");
         Ok(())
     }))
@@ -118,7 +118,7 @@ async fn kafka_streams_gets_a_pod_for_each_task() -> Result<()> {
 #[tokio::test]
 async fn static_members_that_linger_and_a_canary_do_not_lower_the_cap() -> Result<()> {
     let ns = Namespace::new("linger").await?;
-    let _operator = ns.operator().await?;
+    let operator = ns.operator().await?;
     try_join_all([("static", 6), ("canary", 4)].map(async |(name, members_after)| {
         let (kafka, worker) = (Kafka::sandbox()?, ns.deployment(name, 6).await?);
         let (topic, group) = (kafka.topic(name, 3).await?, unique(name));
@@ -141,7 +141,7 @@ async fn static_members_that_linger_and_a_canary_do_not_lower_the_cap() -> Resul
         let scaler = ns.scaler(name, merged(one_per_partition(), spec)).await?;
         worker.until_ready(3).await?;
         scaler.until_status("the members that stay", |status| status["members"] == members_after).await?;
-        worker.stays_at(3, 9 * A_WHILE).await?;
+        operator.keeps(&worker, 3, 9 * A_WHILE).await?;
         ensure!(scaler.status()["cap"] == 3 && worker.counts().await? == [6, 3]);
         Ok(())
     }))

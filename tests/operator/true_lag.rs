@@ -11,7 +11,7 @@ use crate::world::{A_WHILE, World, assert_has, lag_per_replica};
 async fn an_open_transaction_is_no_lag_until_it_commits() -> Result<()> {
     let world = World::new("open", 2, 400).await?;
     world.kafka.set_commits(&world.group, &world.topic, &[200, 200]).await?;
-    let _operator = world.ns.operator().await?;
+    let operator = world.ns.operator().await?;
     let transaction = world.kafka.transaction().await?;
     transaction.produce(&world.topic, 0, 1463).await?;
     transaction.produce(&world.topic, 1, 1463).await?;
@@ -20,7 +20,7 @@ async fn an_open_transaction_is_no_lag_until_it_commits() -> Result<()> {
 
     let (worker, scaler) = world.scaled(1, lag_per_replica(10)).await?;
     assert_eq!(scaler.until_ready().await?["lag"], 0);
-    worker.stays_at(1, A_WHILE).await?;
+    operator.keeps(&worker, 1, A_WHILE).await?;
     transaction.commit().await?;
     worker.until_replicas(2).await
 }
@@ -70,12 +70,12 @@ async fn a_topic_that_the_group_has_left_counts_for_neither_lag_nor_cap() -> Res
     let worker = world.ns.deployment("worker", 1).await?;
     let pods = world.consume(&worker);
     until("an assignment", async || Ok((pods.each(|pod| pod.holds().len()) == [2]).then_some(()))).await?;
-    let _operator = world.ns.operator().await?;
+    let operator = world.ns.operator().await?;
     let scaler = world.scaler("worker", lag_per_replica(10)).await?;
 
     scaler.until_ready().await?;
     world.kafka.produce_evenly(&former, 900).await?;
-    worker.stays_at(1, 2 * A_WHILE).await?;
+    operator.keeps(&worker, 1, 2 * A_WHILE).await?;
     let status = scaler.status();
     assert_eq!([&status["lag"], &status["cap"]], [0, 2]);
     assert_eq!(worker.counts().await?, [1]);
@@ -90,12 +90,12 @@ async fn consumers_that_call_assign_show_their_lag_and_keep_their_pods() -> Resu
     let options = ConsumerOptions { assign: Some(vec![0, 1, 2, 3]), speed: Some(5.0), ..options };
     let _pods = world.ns.run_pods(&worker, move |_| kafka.consumer(&options));
     worker.until_ready(1).await?;
-    let _operator = world.ns.operator().await?;
+    let operator = world.ns.operator().await?;
     let scaler = world.scaler("worker", lag_per_replica(10)).await?;
 
     assert_has(&scaler.until_condition("ScalingActive", false, "ManualAssignment").await?, "assign()");
     assert!(scaler.status()["lag"].as_u64() > Some(3000));
-    worker.stays_at(1, 2 * A_WHILE).await?;
+    operator.keeps(&worker, 1, 2 * A_WHILE).await?;
     assert_eq!(worker.counts().await?, [1]);
     Ok(())
 }
@@ -109,7 +109,7 @@ async fn members_that_never_commit_keep_their_pods() -> Result<()> {
     let _traffic = world.kafka.traffic(&world.topic, 20.0).await?;
     until("both to read", async || Ok((pods.each(|pod| pod.handled_count() > 0) == [true; 2]).then_some(())))
         .await?;
-    let _operator = world.ns.operator().await?;
+    let operator = world.ns.operator().await?;
 
     for reset in ["latest", "earliest"] {
         let spec =
@@ -121,7 +121,7 @@ async fn members_that_never_commit_keep_their_pods() -> Result<()> {
             )
             .await?;
         scaler.until_condition("ScalingActive", false, "NoCommits").await?;
-        worker.stays_at(2, 2 * A_WHILE).await?;
+        operator.keeps(&worker, 2, 2 * A_WHILE).await?;
         scaler.delete().await?;
     }
     assert_eq!(worker.counts().await?, [2]);

@@ -16,12 +16,12 @@ fn eager(spec: Value) -> Value {
 #[tokio::test]
 async fn a_mistyped_group_keeps_its_pods() -> Result<()> {
     let world = World::new("typo", 2, 0).await?;
-    let _operator = world.ns.operator().await?;
+    let operator = world.ns.operator().await?;
     let group = unique("mistyped");
     let (worker, scaler) = world.scaled(20, eager(json!({"consumerGroup": group}))).await?;
 
     assert_has(&scaler.until_condition("Ready", false, "GroupNotFound").await?, &group);
-    worker.stays_at(20, A_WHILE).await?;
+    operator.keeps(&worker, 20, A_WHILE).await?;
     assert!(scaler.status()["lag"].is_null() && scaler.status()["cap"].is_null());
     Ok(())
 }
@@ -29,12 +29,12 @@ async fn a_mistyped_group_keeps_its_pods() -> Result<()> {
 #[tokio::test]
 async fn a_listed_topic_that_is_missing_is_named_and_not_created() -> Result<()> {
     let world = World::new("absent", 2, 0).await?;
-    let _operator = world.ns.operator().await?;
+    let operator = world.ns.operator().await?;
     let missing = unique("missing");
     let (worker, scaler) = world.scaled(4, eager(json!({"topics": [world.topic, missing]}))).await?;
 
     assert_has(&scaler.until_condition("Ready", false, "TopicNotFound").await?, &missing);
-    worker.stays_at(4, A_WHILE).await?;
+    operator.keeps(&worker, 4, A_WHILE).await?;
     assert_eq!(world.kafka.partitions(&missing).await?, 0);
 
     world.kafka.create_topic(&missing, 2).await?;
@@ -76,7 +76,7 @@ async fn brokers_that_refuse_or_hang_hold_their_own_target_and_no_other() -> Res
 #[tokio::test]
 async fn the_fallback_raises_a_low_count_and_keeps_a_high_one() -> Result<()> {
     let (world, nowhere) = (World::new("fallback", 1, 0).await?, NoBroker::new()?);
-    let _operator = world.ns.operator().await?;
+    let operator = world.ns.operator().await?;
     let spec = merged(nowhere.spec(), json!({"fallback": {"after": "2s", "replicas": 3}}));
     let (low, scaler) = world.scaled(1, spec.clone()).await?;
     let (high, other) = (world.ns.deployment("high", 5).await?, world.scaler("high", spec).await?);
@@ -84,5 +84,5 @@ async fn the_fallback_raises_a_low_count_and_keeps_a_high_one() -> Result<()> {
     low.until_replicas(3).await?;
     scaler.until_reason("Fallback").await?;
     other.until_condition("Ready", false, "BrokersUnreachable").await?;
-    high.stays_at(5, A_WHILE).await
+    operator.keeps(&high, 5, A_WHILE).await
 }

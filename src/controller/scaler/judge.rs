@@ -235,5 +235,6 @@ fn source_of(brokers: &Brokers, groups: &Groups) -> String {
 ///
 /// A person's zero stays theirs. Our own is no longer known to be safe, and is judged like a first adoption.
 fn for_new_source(memory: &Memory) -> Memory {
-    Memory { adopted: memory.adopted && memory.asleep_since.is_none(), ..Memory::default() }
+    let adopted = memory.adopted && memory.asleep_since.is_none();
+    Memory { adopted, asleep_since: None, commits_at_risk: false, groups: Vec::new(), ..*memory }
 }

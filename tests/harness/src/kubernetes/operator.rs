@@ -5,6 +5,7 @@ use std::io::Write;
 use std::net::TcpStream;
 use std::path::PathBuf;
 use std::process::Stdio;
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use kube::config::Kubeconfig;
@@ -12,7 +13,7 @@ use tempfile::TempDir;
 use tokio::process::{Child, Command};
 
 use super::namespace::OPERATOR_USER;
-use super::{Namespace, PATIENCE, until};
+use super::{Namespace, PATIENCE, Workload, until};
 
 /// How to start an operator. Change fields with struct update syntax.
 #[derive(Clone, Debug, Default)]
@@ -175,6 +176,30 @@ impl Operator {
         let mut series = metrics.lines().filter(|line| line.split(['{', ' ']).next() == Some(metric));
         let line = series.find(|line| labels.iter().all(|label| line.contains(label)));
         Ok(line.and_then(|line| line.rsplit(' ').next()).map(str::parse).transpose()?)
+    }
+
+    /// Fails unless the workload has this count throughout `span`, and the scaler of its name was deciding.
+    pub async fn keeps(&self, workload: &Workload, replicas: u32, span: Duration) -> Result<()> {
+        let counts = workload.counts().await?;
+        let decided = self.until_decided(&workload.name, 0).await?;
+        workload.stays_at(replicas, span).await?;
+        self.until_decided(&workload.name, decided).await?;
+        let after = workload.counts().await?;
+        ensure!(after == counts, "it did not stay at {replicas}: {after:?}");
+        Ok(())
+    }
+
+    /// Waits until it has made more than `before` decisions for this scaler, and returns how many.
+    pub async fn until_decided(&self, scaler: &str, before: u64) -> Result<u64> {
+        let ours = format!(r#"name="{scaler}""#);
+        until(&format!("a decision for {scaler}"), async || {
+            let metrics = self.metrics().await?;
+            let series =
+                metrics.lines().filter(|it| it.starts_with("cgscaler_decisions_total") && it.contains(&ours));
+            let total = series.filter_map(|line| line.rsplit(' ').next()?.parse::<u64>().ok()).sum::<u64>();
+            Ok((total > before).then_some(total))
+        })
+        .await
     }
 
     fn addresses(&self) -> Vec<String> {
