@@ -204,7 +204,10 @@ impl TargetRef {
         .message("set only one of maxDelay, lagPerReplica and onePerPartition"),
     validation = Rule::new("!has(self.maxDelay) || self.maxDelay.matches('[1-9]')")
         .message("no group can meet a maxDelay of zero: give at least 1s, or use onePerPartition")
-        .field_path(".maxDelay")
+        .field_path(".maxDelay"),
+    validation = Rule::new("!has(self.onTimePercent) || !(has(self.lagPerReplica) || (has(self.onePerPartition) && self.onePerPartition))")
+        .message("only maxDelay keeps a reserve: remove onTimePercent, or the other goal")
+        .field_path(".onTimePercent")
 )]
 pub struct Goal {
     /// How long a message may wait. The operator learns what a pod can do, and picks the fewest that
@@ -240,8 +243,8 @@ pub struct Behavior {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub idle_timeout: Option<Interval>,
 
-    /// When a sleeping group wakes. `Immediately`, the default, is at the first record. `WhenDue` is when the
-    /// oldest record would otherwise be late, so that a trickle is handled in batches.
+    /// With `minReplicas: 0`, when a sleeping group wakes. `Immediately`, the default, is at the first record.
+    /// `WhenDue` is when the oldest record would otherwise be late, so that a trickle is handled in batches.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub wake: Option<Wake>,
 

@@ -45,6 +45,11 @@ async fn until_shown(shell: &Shell, object: &str, path: &str, part: &str) -> Res
         .await
 }
 
+async fn until_marked(shell: &Shell, name: &str) -> Result<()> {
+    until_shown(shell, &format!("deployment {name} --show-managed-fields"), ".metadata", "cgscaler-asleep")
+        .await
+}
+
 async fn until_awake(shell: &Shell, name: &str) -> Result<()> {
     until_shown(shell, &format!("deployment {name}"), ".spec.replicas", "1").await
 }
@@ -95,13 +100,7 @@ async fn release_0_1_upgrades_with_its_scalers_and_neither_an_uninstall_nor_the_
     until_shown(&shell, "cgs plain", ".status.message", "add `allowPlainText: true`").await?;
     until_awake(&shell, "plain").await?;
     for name in ["odd", "last"] {
-        until_shown(
-            &shell,
-            &format!("deployment {name} --show-managed-fields"),
-            ".metadata",
-            "cgscaler-asleep",
-        )
-        .await?;
+        until_marked(&shell, name).await?;
         until_shown(&shell, &format!("cgs {name}"), ".status.learned.groups[0].capacity", "20").await?;
     }
 
@@ -131,5 +130,12 @@ async fn release_0_1_upgrades_with_its_scalers_and_neither_an_uninstall_nor_the_
     shell.run(&format!("kubectl delete crd {CRD}")).await?;
     assert_eq!(shell.run("kubectl get deployment last --output jsonpath={.spec.replicas}").await?, "0");
     operator.restart().await?;
-    until_awake(&shell, "last").await
+    until_awake(&shell, "last").await?;
+
+    // The operator takes up a CRD that comes back, and sees it go again.
+    shell.run("kubectl apply --server-side --force-conflicts -f crds; kubectl wait --for condition=Established -f crds").await?;
+    put_to_sleep(&shell, "again", json!({})).await?;
+    until_marked(&shell, "again").await?;
+    shell.run(&format!("kubectl delete crd {CRD}")).await?;
+    until_awake(&shell, "again").await
 }

@@ -75,7 +75,9 @@ async fn a_cluster_wide_connection_serves_only_the_namespaces_that_it_names_with
     connection.patch(json!({"spec": {"secretNamespace": vault.name}})).await?;
     let missing = format!("no Secret login in namespace {}", vault.name);
     assert_has(&until_reason(&connection, "SecretUnusable").await?, &missing);
-    scaler.until_condition("Ready", false, "SecretUnusable").await?;
+    scaler
+        .until_status("no more than a hint", |it| it["message"].to_string().contains("status says why"))
+        .await?;
 
     let nowhere = NoBroker::new()?;
     connection.patch(json!({"spec": nowhere.spec()["kafka"]})).await?;
@@ -83,6 +85,7 @@ async fn a_cluster_wide_connection_serves_only_the_namespaces_that_it_names_with
     scaler.until_condition("Ready", false, "BrokersUnreachable").await?;
     until_reason(&connection, "BrokersUnreachable").await?;
     assert!(!format!("{:?}{:?}", scaler.versions(), connection.versions()).contains("correct-horse"));
+    assert!(!format!("{:?}{:?}", scaler.versions(), scaler.events().await?).contains("Secret login"));
     Ok(())
 }
 

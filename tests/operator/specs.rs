@@ -34,6 +34,7 @@ async fn the_api_server_refuses_a_bad_spec_and_says_what_to_change() -> Result<(
         ),
         (json!({"minAwakeReplicas": 5, "maxReplicas": 2}), "minAwakeReplicas is above maxReplicas"),
         (json!({"goal": {"onTimePercent": 101}}), "less than or equal to 100"),
+        (json!({"goal": {"onTimePercent": 99.9, "lagPerReplica": 5}}), "remove onTimePercent"),
         (json!({"excludeTopics": ["a|b"]}), "spec.excludeTopics[0]"),
         (sasl(json!({"mechanism": "GSSAPI"})), "set kerberos"),
         (json!({"mode": "Manual"}), r#"supported values: "Auto", "Observe", "Suspend""#),

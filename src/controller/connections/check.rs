@@ -16,6 +16,7 @@ use crate::scaling::{History, Problem, Reason};
 
 /// A connection that works is tried again this often. Its scalers notice a fault sooner.
 const EVERY: Duration = Duration::from_secs(300);
+const LOOK_AT_SECRETS: Duration = Duration::from_secs(5);
 /// No such group exists. Brokers say so, or refuse to say, only to a client that has logged in.
 const GROUP: &str = "cgscaler-connection-check";
 
@@ -34,25 +35,27 @@ impl Check {
     pub async fn repeat(mut self) {
         let mut retry = Retry::new(Duration::from_secs(2), Duration::from_secs(60));
         loop {
-            let fault = self.log_in().await.err();
+            let news = Arc::new(Notify::new());
+            let groups = Groups { names: vec![GROUP.into()], ..Groups::default() };
+            let mut feed = Feed::new(&self.clients, &self.name.0, groups, &news);
+            let fault = self.log_in(&mut feed, &news).await.err();
+            feed.hang_up();
             let wait = if self.store(fault.as_ref()).await && fault.is_none() {
                 retry.reset();
                 EVERY
             } else {
                 retry.fail(clock::now())
             };
-            tokio::time::sleep(wait).await;
+            let rotation = async {
+                while !feed.read_secrets(&self.api).await {
+                    tokio::time::sleep(LOOK_AT_SECRETS).await;
+                }
+            };
+            let _ = tokio::time::timeout(wait, rotation).await;
         }
     }
 
-    async fn log_in(&self) -> Result<(), Problem> {
-        let news = Arc::new(Notify::new());
-        let mut feed = Feed::new(
-            &self.clients,
-            &self.name.0,
-            Groups { names: vec![GROUP.into()], ..Groups::default() },
-            &news,
-        );
+    async fn log_in(&self, feed: &mut Feed, news: &Notify) -> Result<(), Problem> {
         feed.connect(&self.api, self.brokers.clone(), &History::default()).await;
         loop {
             match feed.readings().and_then(|mut readings| readings.pop()) {

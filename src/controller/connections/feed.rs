@@ -45,7 +45,8 @@ impl Groups {
 pub struct Feed {
     pub groups: Groups,
     clients: Arc<Clients>,
-    /// The namespace whose limits the subscriptions count against.
+    /// The namespace whose limits the subscriptions count against. Empty for the check of a cluster-wide
+    /// connection.
     tenant: String,
     task: Arc<Notify>,
     /// `None` before the first [`Self::connect`].
@@ -93,16 +94,26 @@ impl Feed {
             self.secrets = named.map(|secret| (secret, None)).collect();
             self.brokers = Some(brokers.clone());
         }
-        let mut is_rotated = false;
-        for (secret, used) in &mut self.secrets {
-            let contents = secret.contents(api).await;
-            is_rotated |= !used.replace(contents.clone()).is_some_and(|used| Arc::ptr_eq(&used, &contents));
-        }
-        if are_new || is_rotated {
+        if self.read_secrets(api).await || are_new {
             self.previous = self.latest().into_iter().filter(|reading| reading.is_ok() && !are_new).collect();
             self.subscriptions = brokers.and_then(|brokers| self.subscribe(&brokers, history));
             (self.subscribed, self.is_urgent) = (Instant::now(), false);
         }
+    }
+
+    /// Says whether any has changed since the last call.
+    pub(super) async fn read_secrets(&mut self, api: &ApiServer) -> bool {
+        let mut has_changed = false;
+        for (secret, used) in &mut self.secrets {
+            let contents = secret.contents(api).await;
+            has_changed |= !used.replace(contents.clone()).is_some_and(|used| Arc::ptr_eq(&used, &contents));
+        }
+        has_changed
+    }
+
+    /// Ends the subscriptions for good.
+    pub(super) fn hang_up(&mut self) {
+        self.subscriptions = Ok(Vec::new());
     }
 
     /// Why Kafka is not even asked: the fault lies in the spec, the connection or a Secret.
@@ -150,7 +161,12 @@ impl Feed {
     fn subscribe(&self, brokers: &Brokers, history: &History) -> Result<Vec<Subscription>, Problem> {
         let secrets =
             self.secrets.iter().filter_map(|(secret, used)| Some((secret.name(), used.as_deref()?)));
-        let connection = brokers.connection(&self.clients, &secrets.collect::<Vec<_>>())?;
+        let connection = brokers.connection(&self.clients, &secrets.collect::<Vec<_>>()).map_err(|problem| {
+            // Not even the names of an administrator's Secrets are a tenant's business.
+            let is_hidden = brokers.is_cluster_wide && !self.tenant.is_empty();
+            let message = "the credentials of its ClusterKafkaConnection cannot be used, and that connection's status says why";
+            if is_hidden { Problem::new(Reason::ConnectionUnusable, message) } else { problem }
+        })?;
         let (memory, task) = (history.memory(), self.task.clone());
         let wake: Arc<dyn Fn() + Send + Sync> = Arc::new(move || task.notify_one());
         let Groups { names, topics, pattern, excluded, uses_past } = &self.groups;
