@@ -106,7 +106,7 @@ spec:
                     - message: write a duration in whole hours, minutes and seconds, such as 30s, 5m or 1h30m
                       rule: self != '' && self.matches('^([0-9]{1,4}h)?([0-9]{1,6}m)?([0-9]{1,7}s)?$')
                   wake:
-                    description: When a sleeping group wakes. `Immediately`, the default, is at the first record. `WhenDue` is when the oldest record would otherwise be late, so that a trickle is handled in batches.
+                    description: 'With `minReplicas: 0`, when a sleeping group wakes. `Immediately`, the default, is at the first record. `WhenDue` is when the oldest record would otherwise be late, so that a trickle is handled in batches.'
                     enum:
                     - Immediately
                     - WhenDue
@@ -184,6 +184,9 @@ spec:
                 - fieldPath: .maxDelay
                   message: 'no group can meet a maxDelay of zero: give at least 1s, or use onePerPartition'
                   rule: '!has(self.maxDelay) || self.maxDelay.matches(''[1-9]'')'
+                - fieldPath: .onTimePercent
+                  message: 'only maxDelay keeps a reserve: remove onTimePercent, or the other goal'
+                  rule: '!has(self.onTimePercent) || !(has(self.lagPerReplica) || (has(self.onePerPartition) && self.onePerPartition))'
               kafka:
                 description: How to reach the brokers.
                 properties:

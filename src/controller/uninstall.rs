@@ -42,7 +42,7 @@ async fn to_wake(api: &ApiServer, namespace: Option<&str>, selector: Option<&str
     let theirs: Vec<_> = others.iter().filter_map(claim_of_scaler).map(|(target, _)| target).collect();
 
     let mut asleep = sleepers(api, namespace).await.context("cannot look for sleeping targets")?;
-    // A target that release 0.1 put to sleep carries no mark.
+    // A custom kind carries no mark, and neither does a target that release 0.1 put to sleep.
     for scaler in &ours {
         let status = stored_status(scaler);
         if let Some(subject) = status.subject.as_ref().filter(|_| status.memory().asleep_since.is_some()) {

@@ -104,9 +104,8 @@ async fn blue_and_green_workloads_of_one_group_divide_its_partitions() -> Result
     blue.until_replicas(3).await?;
     green.until_replicas(3).await?;
     for (scaler, other) in [(&first, "Deployment green"), (&second, "Deployment blue")] {
-        scaler
-            .until_status(other, |it| it["idleMembers"] == 0 && it["capMessage"].to_string().contains(other))
-            .await?;
+        assert_has(&scaler.until_condition("ScalingLimited", true, "SharedGroup").await?, other);
+        scaler.until_status("no idle member", |it| it["members"] == 6 && it["idleMembers"] == 0).await?;
     }
 
     second.delete().await?;

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use harness::kafka::{ConsumerOptions, unique};
 use harness::kubernetes::{merged, until};
-use kube::api::{DeleteParams, Patch, PatchParams};
+use kube::api::{Patch, PatchParams};
 use serde_json::{Value, json};
 
 use crate::targets::define_fleets;
@@ -80,10 +80,9 @@ async fn a_rollout_whose_template_is_in_another_workload_is_seen_to_roll_and_to_
 
     rollout.patch(json!({"status": {"updatedReplicas": 1}})).await?;
     rollout.until("a sleep", |it| it["spec"]["size"] == 0).await?;
-    // The sleep of a custom kind outlives its scaler too.
-    operator.kill().await?;
-    scaler.api.delete("worker", &DeleteParams::default()).await?;
     operator.restart().await?;
+    operator.until_decided("worker", 0).await?;
+    scaler.delete().await?;
     rollout.until("a pod", |it| it["spec"]["size"] == 1).await?;
 
     let scaler = world.scaler("worker", merged(sleepy(), json!({"scaleTargetRef": target}))).await?;

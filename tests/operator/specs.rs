@@ -89,6 +89,7 @@ async fn an_absurd_status_harms_neither_the_operator_nor_a_neighbour_and_is_repl
         scaler.until_condition("Ready", false, "BrokersUnreachable").await?;
         assert!(scaler.status()["partitions"].as_u64() < Some(1_000_000), "{:#}", scaler.status());
     }
+    operator.until_logged("/odd-0 has a status that cannot be true").await?;
     assert_eq!(operator.lines_with("met a bug"), [""; 0]);
     let memory = std::fs::read_to_string(format!("/proc/{}/status", operator.pid()?))?;
     let peak = memory.split("VmHWM:").nth(1).and_then(|it| it.split_whitespace().next()?.parse::<u64>().ok());

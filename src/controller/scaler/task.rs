@@ -8,7 +8,7 @@ use futures::FutureExt;
 use kube::ResourceExt;
 use serde::de::IgnoredAny;
 use tokio::sync::watch;
-use tracing::{error, info};
+use tracing::{error, info, warn};
 
 use super::inbox::{Inbox, Order};
 use super::judge::{Judge, Judgement};
@@ -19,6 +19,7 @@ use crate::controller::api_server::{CallError, Event, Lane, Retry, Severity, per
 use crate::controller::reporting::{Outcome, Report, ScalerId};
 use crate::controller::scope::Scope;
 use crate::controller::targets::{Seen, choose_pods_to_remove};
+use crate::controller::text::clipped;
 use crate::scaling::{History, Memory, Proposal, Reading, Reason, Why};
 
 /// The longest time between passes, so that delays run out and Secrets are read again without other news.
@@ -36,12 +37,15 @@ struct Scaler {
     scale_retry: Retry,
     /// Why the last write to the target failed.
     refusal: Option<Why>,
-    /// The present sleep has been marked on the target, whether or not its kind keeps such marks.
+    /// The present sleep has been marked on the target, whether or not the mark was kept.
     has_marked: bool,
 }
 
 /// `inbox` must already hold an order.
 pub fn start(scope: Arc<Scope>, id: ScalerId, inbox: Arc<Inbox>, status: Status) -> impl Future<Output = ()> {
+    if let Some(fault) = status.learned.as_ref().and_then(Remembered::fault) {
+        warn!(scaler = %id, "{id} has a status that cannot be true: {}", clipped(&fault, 1024));
+    }
     let stopping = scope.shared.stopping.subscribe();
     Box::new(Scaler {
         generation: 0,
@@ -170,8 +174,12 @@ impl Scaler {
             _ if workload.replicas > 0 => None,
             Some(why) => self.judge.sleeper().map(|_| Proposal { replicas: 1, why }),
             // A target that was adopted at zero, or that release 0.1 put to sleep, gets its mark now.
-            None => decided
-                .filter(|_| memory.asleep_since.is_some() && !workload.is_marked_asleep && !self.has_marked),
+            None => decided.filter(|_| {
+                memory.asleep_since.is_some()
+                    && workload.is_built_in
+                    && !workload.is_marked_asleep
+                    && !self.has_marked
+            }),
         }
     }
 

@@ -103,7 +103,7 @@ impl TargetHandle {
             Ok(scale) => {
                 let written = Workload {
                     set_by: None,
-                    is_marked_asleep: replicas == 0,
+                    is_marked_asleep: replicas == 0 && seen.workload.is_built_in,
                     ..seen.workload.with_scale(scale)
                 };
                 kind.update(name.clone(), written);

@@ -3,7 +3,11 @@
 //! A zero is written under a field manager of its own. The API server stores that name in the workload's
 //! `managedFields`, in the same write, and drops it when anyone changes the count. So the record of a sleep
 //! outlives the scaler and its CRD, and needs neither a finalizer nor the right to patch the workload.
+//!
+//! That takes a server-side apply, which the API server cannot do on a custom resource's `/scale`. Such a
+//! workload's sleep is recorded only in its scaler's status.
 
+use k8s_openapi::api::apps::v1::{Deployment, StatefulSet};
 use k8s_openapi::api::autoscaling::v1::Scale;
 use kube::api::{Api, ApiResource, Object, ObjectMeta, Patch, PatchParams};
 use serde::de::IgnoredAny;
@@ -13,6 +17,10 @@ use crate::controller::api_server::{ApiServer, CallError, Lane, MANAGER, Name};
 use crate::scaling::Replicas;
 
 const SLEEP_MANAGER: &str = "cgscaler-asleep";
+
+pub fn markable_kinds() -> [ApiResource; 2] {
+    [ApiResource::erase::<Deployment>(&()), ApiResource::erase::<StatefulSet>(&())]
+}
 
 /// Whether the operator scaled this workload to zero, and nobody has changed the count since.
 pub fn is_marked_asleep(metadata: &ObjectMeta) -> bool {
@@ -47,7 +55,9 @@ pub async fn write_scale(
     });
     let (params, patch) = match replicas {
         // Only an apply gives a zero an owner. Any other patch leaves the field out.
-        0 => (PatchParams::apply(SLEEP_MANAGER).force(), Patch::Apply(scale)),
+        0 if markable_kinds().contains(resource) => {
+            (PatchParams::apply(SLEEP_MANAGER).force(), Patch::Apply(scale))
+        }
         _ => (
             PatchParams { field_manager: Some(MANAGER.into()), ..PatchParams::default() },
             Patch::Merge(scale),

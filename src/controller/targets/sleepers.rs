@@ -1,12 +1,11 @@
 //! Finding targets that the operator put to sleep, and waking them where no scaler will.
 
 use kube::api::{Api, ApiResource, DynamicObject, ListParams};
-use kube::discovery::{Discovery, Scope};
 use tracing::{info, warn};
 
 use super::discovery::discover;
 use super::key::TargetKey;
-use super::scale::{is_marked_asleep, read_scale, write_scale};
+use super::scale::{is_marked_asleep, markable_kinds, read_scale, write_scale};
 use crate::api::TargetRef;
 use crate::controller::api_server::{ApiServer, CallError, Event, Lane, Severity, is_name, persist};
 use crate::scaling::Reason;
@@ -18,29 +17,13 @@ pub struct Sleeper {
     api_version: String,
 }
 
-/// Every workload that is marked asleep, of any kind that has a `/scale` and that the operator may list.
+/// Every workload that is marked asleep.
 pub async fn sleepers(api: &ApiServer, namespace: Option<&str>) -> Result<Vec<Sleeper>, CallError> {
-    let served =
-        persist(|| api.read(Lane::Lookup, Discovery::new(api.client.clone()).run_aggregated())).await?;
-    let scalable: Vec<_> = (served.groups().flat_map(|group| group.resources_by_stability()))
-        .filter(|(_, it)| {
-            it.scope == Scope::Namespaced && it.subresources.iter().any(|(sub, _)| sub.plural == "scale")
-        })
-        .map(|(kind, _)| kind)
-        .collect();
-    drop(served);
-    // One kind whose conversion webhook is down must not keep the others waiting for long.
-    let lists = scalable.iter().map(async |kind| {
-        let listed = tokio::time::timeout(
-            std::time::Duration::from_secs(60),
-            persist(|| marked(api, kind, namespace)),
-        );
-        listed.await.unwrap_or(Err(CallError::Timeout)).unwrap_or_else(|error| {
-            warn!("cannot list {}, so any that sleep with no scaler stay at 0 for now: {error}", kind.plural);
-            Vec::new()
-        })
-    });
-    Ok(futures::future::join_all(lists).await.into_iter().flatten().collect())
+    let mut found = Vec::new();
+    for kind in markable_kinds() {
+        found.extend(persist(|| marked(api, &kind, namespace)).await?);
+    }
+    Ok(found)
 }
 
 async fn marked(
@@ -51,10 +34,7 @@ async fn marked(
     let workloads: Api<DynamicObject> = api.objects_as(kind, namespace);
     let (mut params, mut found) = (ListParams::default().limit(PAGE), Vec::new());
     loop {
-        let page = match api.read(Lane::Lookup, workloads.list_metadata(&params)).await {
-            Err(error) if matches!(error.code(), Some(403 | 404)) => return Ok(found),
-            other => other?,
-        };
+        let page = api.read(Lane::Lookup, workloads.list_metadata(&params)).await?;
         for metadata in page.items.into_iter().map(|it| it.metadata).filter(is_marked_asleep) {
             let name = (metadata.namespace.unwrap_or_default(), metadata.name.unwrap_or_default());
             let key = TargetKey::new(name, &kind.api_version, &kind.kind);
