@@ -64,7 +64,7 @@ impl Intervals {
     /// Between two readings of a group's commits.
     pub fn commits(&self, activity: Activity, goal: Duration) -> Duration {
         match activity {
-            Activity::Quiet => self.per_group(120, 5_000, 120_000),
+            Activity::Quiet => self.per_group(60, 5_000, 60_000),
             Activity::KeepingUp => self.per_group(20, 5_000, 20_000).min(needed_for(goal)),
             Activity::Behind => self.per_group(8, 5_000, 10_000).min(needed_for(goal)),
             Activity::Changing => self.per_group(8, 2_000, 10_000).min(needed_for(goal)),
@@ -85,7 +85,7 @@ impl Intervals {
     pub fn log_ends(&self, hints: PollHints) -> Duration {
         let interval = match hints.urgency {
             Urgency::Normal => self.per_group(20, 2_000, 20_000).min(needed_for(hints.goal)),
-            Urgency::Urgent => self.per_urgent_partition(80).min(5 * SECOND),
+            Urgency::Urgent => self.per_urgent_partition(125).min(5 * SECOND),
         };
         STEP * (interval.div_duration_f64(STEP).ceil() as u32).max(1)
     }
@@ -94,7 +94,7 @@ impl Intervals {
     pub fn layouts(&self, hints: PollHints) -> Duration {
         match hints.urgency {
             Urgency::Normal => self.per_group(25, 3_000, 25_000),
-            Urgency::Urgent => self.per_urgent_partition(500).clamp(STEP, 15 * SECOND) + STEP / 2,
+            Urgency::Urgent => self.per_urgent_partition(1_000).clamp(STEP, 15 * SECOND) + STEP / 2,
         }
     }
 

@@ -1,7 +1,5 @@
 //! The limits of size that docs/limits.md states.
 
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-
 use crate::scaling::{Problem, Reason, grouped};
 
 /// The most partitions that one group may read.
@@ -51,13 +49,4 @@ pub fn check_partitions(
     let limit = grouped(limit as u64);
     let message = format!("{whose} would read over {limit} partitions; a higher memory limit allows more");
     Err(Problem::new(Reason::LimitExceeded, message))
-}
-
-/// A client takes three descriptors for each broker, and the usual soft limit is 1,024.
-pub fn raise_descriptor_limit() {
-    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
-    let wanted = Some(maximum.unwrap_or(u64::MAX).min(65_536));
-    if current.is_some() && current < wanted {
-        let _ = setrlimit(Resource::Nofile, Rlimit { current: wanted, maximum });
-    }
 }

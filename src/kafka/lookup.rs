@@ -1,5 +1,6 @@
 //! Turns many topics' questions about offsets into ListOffsets requests to their leaders.
 
+use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::hash::Hash;
 use std::sync::Arc;
@@ -92,21 +93,19 @@ impl Lookup {
         }
         while let Some((chunk, found)) = calls.next().await {
             let now = clock::now();
-            for ListedOffset { topic, partition, record } in found {
-                if let Some((offsets, ..)) = open.get_mut(topic.as_str())
-                    && let (Some(value), Ok(record)) = (offsets.values.get_mut(partition), record)
-                {
-                    (*value, offsets.at) = (Q::value(record), now);
-                }
-            }
-            for run in chunk.chunk_by(|a, b| a.0 == b.0) {
-                if let Some((_, left, _)) = open.get_mut(run[0].0) {
-                    *left -= run.len();
-                    if *left == 0
-                        && let Some((offsets, _, answer)) = open.remove(run[0].0)
-                    {
-                        let _ = answer.send(Arc::new(offsets));
+            let mut found = found.into_iter();
+            for run in chunk.chunk_by(|a, b| std::ptr::eq(a.0, b.0)) {
+                let Entry::Occupied(mut topic) = open.entry(run[0].0) else { continue };
+                let (offsets, left, _) = topic.get_mut();
+                for (&(_, partition, _), listed) in run.iter().zip(&mut found) {
+                    if let Ok(record) = listed {
+                        (offsets.values[partition], offsets.at) = (Q::value(record), now);
                     }
+                }
+                *left -= run.len();
+                if *left == 0 {
+                    let (offsets, _, answer) = topic.remove();
+                    let _ = answer.send(Arc::new(offsets));
                 }
             }
         }
@@ -122,13 +121,14 @@ impl Lookup {
             let _ = partitions.add_partition(topic, partition as i32).set_offset(position);
         }
         let request = Request::Offsets { partitions: &partitions, read_committed: self.read_committed };
-        (chunk, self.brokers.ask(leader, request, answered_offsets).await.unwrap_or_default())
+        let found = self.brokers.ask(leader, request, answered_offsets).await;
+        (chunk, found.ok().filter(|found| found.len() == chunk.len()).unwrap_or_default())
     }
 }
 
 /// A leader that never answered shows in each partition, not in the call.
 fn answered_offsets(event: &Event<'_>) -> Result<Vec<ListedOffset>, Code> {
     let offsets = event.offsets()?;
-    let is_silent = offsets.iter().all(|found| matches!(found.record, Err(Code::OperationTimedOut)));
+    let is_silent = offsets.iter().all(|found| matches!(found, Err(Code::OperationTimedOut)));
     if is_silent { Err(Code::OperationTimedOut) } else { Ok(offsets) }
 }

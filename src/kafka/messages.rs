@@ -1,6 +1,7 @@
 //! What is asked of the brokers, and what they answer.
 
 use std::collections::BTreeMap;
+use std::hash::{Hash, Hasher};
 use std::time::Duration;
 
 use rdkafka::TopicPartitionList;
@@ -38,11 +39,18 @@ pub enum Listing {
 }
 
 /// A topic's partitions, each with the broker that leads it.
-#[derive(Debug, PartialEq, Eq, Hash)]
+#[derive(Debug, PartialEq, Eq)]
 pub struct Layout {
     pub name: String,
     pub internal: bool,
     pub leaders: Vec<Option<i32>>,
+}
+
+impl Hash for Layout {
+    /// The name alone tells nearly all apart, and this runs several times for each look at a topic.
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.name.hash(state);
+    }
 }
 
 pub type DescribedTopic = (String, Result<Layout, Code>);
@@ -68,13 +76,8 @@ pub struct DescribedMember {
     pub will_hold: Vec<PartitionOffset>,
 }
 
-/// One partition's answer to ListOffsets.
-pub struct ListedOffset {
-    pub topic: String,
-    pub partition: usize,
-    /// `Ok(None)` when no record is dated at or after the time that was asked for.
-    pub record: Result<Option<Record>, Code>,
-}
+/// One partition's answer to ListOffsets: `Ok(None)` when no record is dated at or after the time asked for.
+pub type ListedOffset = Result<Option<Record>, Code>;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Record {

@@ -11,7 +11,7 @@ use super::values::{checked, slice, text};
 use crate::kafka::messages::{
     Code, DescribedMember, DescribedTopic, Description, Layout, ListedOffset, PartitionOffset, Record,
 };
-use crate::scaling::{GroupState, Member, Protocol, Time};
+use crate::scaling::{GroupState, Member, Offset, Protocol, Time};
 
 unsafe extern "C" {
     // The bindings return an enum here, which a code from a newer broker would make invalid.
@@ -94,22 +94,19 @@ impl Event<'_> {
         self.items(rd_kafka_event_DescribeTopics_result, rd_kafka_DescribeTopics_result_topics, read)
     }
 
+    /// In the order of the request, which librdkafka restores whatever the broker's.
     pub fn offsets(&self) -> Result<Vec<ListedOffset>, Code> {
         // SAFETY: the partition belongs to the event, and is never null.
         let read = |info| unsafe {
             let raw = rd_kafka_ListOffsetsResultInfo_topic_partition(info);
-            let PartitionOffset { topic, partition, offset } = offset(raw);
             let millis = rd_kafka_ListOffsetsResultInfo_timestamp(info).try_into().unwrap_or(0);
-            let record = match offset {
+            match offset_value(raw)? {
                 // librdkafka reports a leader that never answered as this offset, with no error.
-                Ok(None) if (*raw).offset == i64::from(RD_KAFKA_OFFSET_INVALID) => {
-                    Err(Code::OperationTimedOut)
+                None if (*raw).offset == i64::from(RD_KAFKA_OFFSET_INVALID) => Err(Code::OperationTimedOut),
+                offset => {
+                    Ok(offset.map(|offset| Record { offset, timestamp: Time(Duration::from_millis(millis)) }))
                 }
-                offset => offset.map(|offset| {
-                    offset.map(|offset| Record { offset, timestamp: Time(Duration::from_millis(millis)) })
-                }),
-            };
-            ListedOffset { topic, partition, record }
+            }
         };
         self.items(rd_kafka_event_ListOffsets_result, rd_kafka_ListOffsets_result_infos, read)
     }
@@ -199,12 +196,19 @@ unsafe fn offsets(list: *const rd_kafka_topic_partition_list_t) -> Vec<Partition
 }
 
 unsafe fn offset(raw: *const rd_kafka_topic_partition_t) -> PartitionOffset {
-    // SAFETY: the caller's partition is alive. Its error is read as the integer that it is.
+    // SAFETY: the caller's partition is alive.
     unsafe {
-        let error = checked((&raw const (*raw).err).cast::<c_int>().read());
-        let offset = error.map(|()| (*raw).offset.try_into().ok());
-        PartitionOffset { topic: text((*raw).topic), partition: (*raw).partition as usize, offset }
+        PartitionOffset {
+            topic: text((*raw).topic),
+            partition: (*raw).partition as usize,
+            offset: offset_value(raw),
+        }
     }
+}
+
+unsafe fn offset_value(raw: *const rd_kafka_topic_partition_t) -> Result<Option<Offset>, Code> {
+    // SAFETY: the caller's partition is alive. Its error is read as the integer that it is.
+    unsafe { checked((&raw const (*raw).err).cast::<c_int>().read()).map(|()| (*raw).offset.try_into().ok()) }
 }
 
 unsafe fn failure(error: *const rd_kafka_error_t) -> Result<(), Code> {

@@ -8,4 +8,4 @@ mod values;
 
 pub use admin::Admin;
 pub use event::Event;
-pub use process::{keep_openssl_at_exit, private_file, set_environment};
+pub use process::{keep_openssl_at_exit, private_file, release_free_memory, set_environment};

@@ -49,3 +49,14 @@ pub fn set_environment(name: &str, value: &str) -> std::io::Result<()> {
     unsafe { std::env::set_var(name, value) };
     Ok(())
 }
+
+/// Hands freed memory back to the system. glibc otherwise keeps all that a burst of work once took.
+pub fn release_free_memory() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    {
+        unsafe extern "C" {
+            safe fn malloc_trim(keep: usize) -> c_int;
+        }
+        malloc_trim(0);
+    }
+}

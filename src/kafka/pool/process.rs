@@ -33,6 +33,10 @@ const HEALTHY_AFTER: Duration = Duration::from_secs(60);
 /// A reader reports at least every few seconds.
 const HUNG_AFTER: Duration = Duration::from_secs(40);
 
+/// librdkafka makes a dozen small allocations for each partition of each request. Larger per-thread
+/// caches serve them cheaply, and more arenas would only hold more memory.
+const ALLOCATOR: &str = "glibc.malloc.arena_max=2:glibc.malloc.tcache_count=1024:glibc.malloc.tcache_max=256";
+
 struct Supervisor {
     placement: Arc<Mutex<Placement>>,
     id: ReaderId,
@@ -83,8 +87,8 @@ impl Supervisor {
         // Only for `ps` to show.
         let servers = self.key.servers.iter().flat_map(|server| server.chars().chain([' ']));
         command.arg(servers.filter(|c| !c.is_control()).take(200).collect::<String>().trim_end());
-        // In a group of its own, so that Ctrl-C reaches only the operator. More arenas only waste memory.
-        command.process_group(0).env("MALLOC_ARENA_MAX", "2").kill_on_drop(true);
+        // In a group of its own, so that Ctrl-C reaches only the operator.
+        command.process_group(0).env("GLIBC_TUNABLES", ALLOCATOR).kill_on_drop(true);
         let mut child = match command.spawn() {
             Ok(child) => child,
             Err(error) => return self.failure(&format!("cannot be started: {error}")),

@@ -13,6 +13,7 @@ use crate::kafka::connection::Connection;
 use crate::kafka::intervals::{PollHints, Urgency};
 use crate::kafka::query::Query;
 use crate::kafka::reader::wire::WatchId;
+use crate::kafka::resources::release_memory_regularly;
 use crate::lock::lock;
 use crate::scaling::{Problem, Reading, Reason};
 
@@ -79,6 +80,7 @@ impl Pool {
 impl PoolState {
     fn start_upkeep(&self) -> JoinSet<()> {
         let mut upkeep = JoinSet::new();
+        upkeep.spawn(release_memory_regularly());
         memory::keep_within_limit(Arc::downgrade(&self.placement));
         if let Some(mut new_readers) = lock(&self.new_readers).take() {
             let (placement, program) = (self.placement.clone(), self.program.clone());

@@ -12,6 +12,7 @@ use super::serve::serve;
 use super::wire::Start;
 use crate::clock;
 use crate::kafka::login::adopt;
+use crate::kafka::resources::release_memory_regularly;
 
 /// The first argument that makes this program a reader.
 pub const ARGUMENT: &str = "kafka-reader";
@@ -45,6 +46,7 @@ fn try_run() -> io::Result<()> {
     // The list of all topics is a blocking call, which should find its thread still there.
     let runtime = runtime.thread_keep_alive(Duration::from_secs(60)).enable_all().build()?;
     let outcome = runtime.block_on(async {
+        tokio::spawn(release_memory_regularly());
         let output = pipe::Sender::from_owned_fd(io::stdout().as_fd().try_clone_to_owned()?)?;
         serve(pipe::Receiver::from_file(input)?, output, refusal).await
     });
