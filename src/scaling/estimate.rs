@@ -28,6 +28,8 @@ pub struct Estimate<'a> {
     /// The wait that a queue may add.
     pub allowed: Secs,
     pub speeds: Speeds,
+    /// A member reads its partitions in turns, rather than the oldest records first.
+    pub reads_in_turns: bool,
     pub cost: RescaleCost,
 
     pub topic_sizes: Vec<u32>,

@@ -127,10 +127,10 @@ fn rare_or_trailing_commits_get_at_most_one_trial_and_no_diagnosis() {
             let workload = Workload { commits, commit_interval: secs(interval), skew, ..twelve(1) };
             let mut run = start(&trace, &workload);
             let counts = run.counts_in(3 * HOUR);
-            assert!(counts.len() <= 2 && run.replicas() == 1, "{workload:?}: {counts:?}");
+            assert!(counts.len() <= 2 && run.replicas() == 1, "{commits:?} {interval}: {counts:?}");
             assert!(
                 run.ever_diagnosed().iter().all(|&reason| reason == Reason::StandingDelay),
-                "{workload:?}: {:?}",
+                "{commits:?} {interval}: {:?}",
                 run.report().diagnoses
             );
         }

@@ -46,7 +46,7 @@ fn an_observer_keeps_saying_what_it_would_do() {
 #[test]
 fn a_sleeping_group_wakes_to_the_size_that_its_backlog_needs() {
     let trace = Trace::steps("job", &[(5 * MINUTE, 250.0), (HOUR, 0.0)]);
-    for (backlog, pods) in [(100.0, 1), (12_000.0, 6)] {
+    for (backlog, pods) in [(100.0, 1), (16_000.0, 6)] {
         let mut run = start_with(&trace, &twelve(1), Policy { min_replicas: 0, ..Policy::default() });
         run.counts_in(30 * MINUTE);
         assert_eq!(run.replicas(), 0);

@@ -27,6 +27,8 @@ pub struct Commit {
     /// The age of the oldest record that it leaves, and how many it leaves.
     pub oldest_left: Secs,
     pub left: f64,
+    /// All that the member holds.
+    pub partitions: u32,
 }
 
 impl Commit {

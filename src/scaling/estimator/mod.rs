@@ -34,7 +34,7 @@ use super::spread::by_member;
 use super::{GroupMemory, Learned, Observation, OffsetReset, Secs, Target, Why, duration, span};
 
 /// An overload is a lasting one when the mean over this long shows it.
-const LASTING: Secs = 120.0;
+const LASTING: Secs = 300.0;
 /// A wait is taken for a standing one after this long, or sooner while more pods are on trial.
 const STANDING_AFTER: Secs = 300.0;
 const STANDING_ON_TRIAL_AFTER: Secs = 60.0;

@@ -35,6 +35,8 @@ pub struct Progress {
     pub job: Recent,
     /// From a rebalance until the last member, or the last task of Kafka Streams, works.
     pub warm_up: Recent,
+    /// By what share the records that a member handles are younger than the oldest that it leaves.
+    pub overtaking: Recent,
     /// A lag in each partition that more pods did not get committed.
     pub leftover: u64,
     /// The time between the last two readings of the commits.
@@ -44,7 +46,7 @@ pub struct Progress {
     pub consumption_rate: Option<f64>,
     /// The longest time until a member's first commit since one made its second. The interval is at least that.
     first_gap: Secs,
-    /// The records of one partition in a commit of a member that keeps up.
+    /// The records of one partition that a member which keeps up lets gather before it commits them.
     count: Recent,
     /// The longest warm-up since pods were added, until all work.
     warming: Option<Secs>,
@@ -90,10 +92,7 @@ impl Progress {
             0.0 => partitions.cursors[index].lag(),
             standing => partitions.first_younger(index, standing) - partitions.cursors[index].position,
         };
-        let count = self
-            .count
-            .usual()
-            .filter(|&count| count >= SMALLEST_COUNT && self.commit_interval() > QUEUED / 2.0);
+        let count = self.count.usual().filter(|&count| count >= SMALLEST_COUNT);
         if due <= self.leftover || count.is_some_and(|count| due as f64 <= count) { 0 } else { due }
     }
 
@@ -158,6 +157,7 @@ impl Progress {
                 commit.left += cursor.lag() as f64;
                 commit.oldest_left = commit.oldest_left.max(age(cursor.position));
             }
+            commit.partitions += 1;
             let Some(from) = cursor.moved_from else { continue };
             let messages = (cursor.position - from) as f64;
             if messages > most.max(JUMP) && self.members[member].silent_for <= self.patience() {
@@ -214,12 +214,23 @@ impl Progress {
                 (member.is_stalled && member.was_stalled, !member.is_stalled || member.was_stalled);
             let sample = member.commit(commit, [now, step, queued], counts && !slow_at_first);
             let is_fresh = commit.is_fresh(step) && !member.is_behind();
+            // With one partition, or with records from before a rebalance, the order shows nothing of the client.
+            let is_telling = member.wait >= queued
+                && commit.oldest_left < now - roster.assigned_at
+                && commit.partitions > 1;
+            if let Some(freshest) = commit.freshest.filter(|_| is_telling) {
+                self.overtaking.push(1.0 - freshest / commit.oldest_left);
+            }
             let is_job = !is_fresh && work.secs >= QUEUED * work.messages;
             if is_fresh && is_first {
                 self.first_gap = self.first_gap.max(work.secs);
             } else if is_fresh {
+                // Records that were done long before their commit have waited for a count, or for a slow timer.
+                let has_waited = commit.oldest_covered.is_finite() && commit.oldest_covered >= QUEUED + step;
+                let is_usual = self.count.usual().is_some_and(|count| count == commit.largest);
+                let counted = if has_waited || is_usual { commit.largest } else { 0.0 };
                 longest_gap = Some(longest_gap.unwrap_or_default())
-                    .map(|(gap, count)| (gap.max(work.secs), count.max(commit.largest)));
+                    .map(|(gap, count)| (gap.max(work.secs), count.max(counted)));
             }
             self.job.push(if is_fresh { 0.0 } else { work.secs / work.messages });
             measured.add(if is_job && ((counts && !is_first) || self.speed.sure() == 0.0) {
@@ -235,7 +246,11 @@ impl Progress {
             if is_fresh {
                 self.speed.keep_up(sample.least);
             }
-            if let Some(longest) = self.warming.as_mut().filter(|_| is_first && self.speed.sure() > 0.0) {
+            if let Some(longest) = self
+                .warming
+                .as_mut()
+                .filter(|_| is_first && self.speed.sure() > 0.0 && (!is_fresh || self.interval.count() > 0))
+            {
                 let busy = (work.messages / self.speed.sure()).max(self.job.largest());
                 *longest = longest.max(work.secs - busy - patience / 3.0);
             }

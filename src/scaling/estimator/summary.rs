@@ -11,7 +11,7 @@ use crate::scaling::queue::Queue;
 use crate::scaling::{Figures, Reason, Secs, Timeliness, Why, count, duration, grouped, span};
 
 /// A rate is believed up to this many times that of the last reading.
-const STILL_ARRIVING: f64 = 2.0;
+const STILL_ARRIVING: f64 = 1.25;
 /// The usual rate is a mean over this many goals.
 const USUAL_OVER: f64 = 3.0;
 /// The arrival rate that is shown is a mean over this long.
@@ -26,6 +26,8 @@ const SHARES_WINDOW: Secs = 120.0;
 const FIRST_COMMIT_WITHIN: Secs = 300.0;
 /// A silent member is assumed to need this many times its silence for a message.
 const SILENT_SPEED: f64 = 10.0;
+/// Members read in turns when they handle records that are younger than those they leave by this share.
+const IN_TURNS: f64 = 0.25;
 /// Arrivals are sudden at this many times those before.
 const NOISE_OF_ARRIVALS: f64 = 3.0;
 
@@ -72,6 +74,7 @@ impl Estimator {
             goal,
             allowed: if standing < goal { (MARGIN * goal - standing).max(goal / 4.0) } else { MARGIN * goal },
             speeds,
+            reads_in_turns: progress.overtaking.usual().is_none_or(|share| share > IN_TURNS),
             cost: self.rescale_cost(input),
             topic_sizes: partitions.topics.iter().map(|topic| topic.size).collect(),
             assignor: input.assignor,
@@ -234,6 +237,11 @@ impl Estimator {
         if after_change && now - roster.assigned_at < within && self.progress.is_resuming(input, roster) {
             return Some(Hold::ExceptForArrivals(settling(
                 "waiting for every member's first commit since the rebalance",
+            )));
+        }
+        if self.trials.is_guessing() && self.trials.follows_silence() {
+            return Some(Hold::FromFalling(settling(
+                "watching what the pods that are being tried have changed",
             )));
         }
         let is_rolling = roster.rolling_since.is_some_and(|since| now - since < LONGEST_HOLD);

@@ -92,6 +92,10 @@ impl Trials {
         self.open.is_some_and(|trial| trial.before.is_none())
     }
 
+    pub fn follows_silence(&self) -> bool {
+        self.open.is_some_and(|trial| trial.silence.is_some())
+    }
+
     pub fn is_open(&self) -> bool {
         self.open.is_some()
     }

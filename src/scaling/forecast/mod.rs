@@ -36,6 +36,7 @@ pub struct Expected {
     pub latest: Secs,
     pub lasts: Secs,
     pub rate: f64,
+    pub peaks_for: Secs,
     pub period: Secs,
 }
 
@@ -55,11 +56,7 @@ impl Forecast {
         if now - self.checked_at >= RHYTHM_EVERY {
             self.checked_at = now;
             // The search is made only when there is news, which the last hours are enough to show.
-            let latest = rhythm::surges(&self.traffic.last(2.0 * 3600.0)).pop().unwrap_or(Surge {
-                at: 0.0,
-                lasts: 0.0,
-                rate: 0.0,
-            });
+            let latest = rhythm::surges(&self.traffic.last(2.0 * 3600.0)).pop().unwrap_or_default();
             let has_ended = latest.at + latest.lasts < self.traffic.end().as_secs_f64();
             let is_news = |known: Surge| {
                 latest.at > known.at
@@ -102,12 +99,13 @@ impl Forecast {
     /// The next run of each pattern.
     pub fn expected(&self, now: Secs) -> impl Iterator<Item = Expected> {
         self.rhythm.patterns.iter().filter_map(move |pattern| {
-            let (window, Surge { lasts, rate, .. }) = (pattern.next(now)?, pattern.last);
+            let (window, Surge { lasts, rate, peaks_for, .. }) = (pattern.next(now)?, pattern.last);
             Some(Expected {
                 earliest: window.earliest,
                 latest: window.latest,
                 lasts,
                 rate,
+                peaks_for,
                 period: pattern.period,
             })
         })

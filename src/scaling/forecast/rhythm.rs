@@ -10,7 +10,7 @@ use super::traffic::{SLOT, Stretch};
 use crate::scaling::Secs;
 
 /// How much more evidence is needed for each factor of e in the rises that no pattern explains.
-const LUCKY_TRIES: f64 = 1.5;
+const LUCKY_TRIES: f64 = 2.5;
 const HOUR: Secs = 3600.0;
 const DAY: Secs = 24.0 * HOUR;
 const WEEK: Secs = 7.0 * DAY;
@@ -20,6 +20,8 @@ const RISE: f64 = 1.25;
 const EXCESS: Secs = 15.0;
 /// A rise may take this long to reach its height.
 const CLIMB: Secs = 60.0;
+/// It is at its height from this share of that on.
+const PEAK: f64 = 0.88;
 /// Two rises are alike within this factor.
 const ALIKE: f64 = 2.5;
 /// The share of its runs in which a real pattern is seen.
@@ -36,12 +38,13 @@ const CLOCK_RULES: [&str; 3] =
     ["EST5EDT,M3.2.0,M11.1.0", "CET-1CEST,M3.5.0,M10.5.0/3", "AEST-10AEDT,M10.1.0,M4.1.0/3"];
 
 /// A rise that was seen.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Surge {
     pub at: Secs,
     pub lasts: Secs,
-    /// Messages a second at its height.
+    /// Messages a second at its height, and how long it stays near that.
     pub rate: f64,
+    pub peaks_for: Secs,
 }
 
 #[derive(Clone, Debug)]
@@ -92,12 +95,26 @@ pub fn surges(stretches: &[Stretch]) -> Vec<Surge> {
         let later = || stretches[index..].iter();
         let climb = later().take_while(|later| later.from < first.from + CLIMB && later.rate > before);
         let rate = climb.map(|later| later.rate).fold(0.0, f64::max);
-        let high = later().take_while(|later| {
-            later.from < first.from + HOUR && later.rate >= first.rate.min((before + rate) / 2.0)
+        let high = || {
+            later().take_while(|later| {
+                later.from < first.from + HOUR && later.rate >= first.rate.min((before + rate) / 2.0)
+            })
+        };
+        let lasts = high().map(|later| later.secs).sum::<Secs>().min(HOUR);
+        let peak = high().filter(|later| later.rate >= PEAK * rate && later.rate <= RISE * rate);
+        let (peaks_for, messages) = peak.fold((0.0, 0.0), |(secs, messages), later| {
+            (secs + later.secs, messages + later.secs * later.rate)
         });
-        let lasts = high.map(|later| later.secs).sum::<Secs>().min(HOUR);
-        if (rate - before) * lasts > EXCESS * before {
-            surges.push(Surge { at: first.from, lasts, rate });
+        let (rate, peaks_for) =
+            if peaks_for > 0.0 { (messages / peaks_for, peaks_for.min(HOUR)) } else { (rate, lasts) };
+        let is_the_same = |last: &&mut Surge| {
+            first.from < last.at + last.lasts
+                && (rate <= RISE * last.rate || first.from - last.at <= 2.0 * CLIMB)
+        };
+        if let Some(last) = surges.last_mut().filter(is_the_same) {
+            (last.rate, last.peaks_for) = (last.rate.max(rate), last.peaks_for.max(peaks_for));
+        } else if (rate - before) * lasts > EXCESS * before {
+            surges.push(Surge { at: first.from, lasts, rate, peaks_for });
         }
     }
     surges
@@ -234,7 +251,7 @@ impl Search<'_> {
         let (mut evidence, mut best) =
             (-LUCKY_TRIES * others.ln_1p() - if shift == 0.0 { 0.0 } else { 2.0 }, (0.0, 1));
         for (place, pair) in runs.windows(2).enumerate() {
-            let chance = (density * (2.0 * pair[1].2.abs() + 2.0 * SLOT).max(self.grain)).min(RELIABLE);
+            let chance = (density * (2.0 * pair[1].2.abs() + tolerance).max(self.grain)).min(RELIABLE);
             evidence += f64::from(pair[1].0 - pair[0].0 - 1) * (1.0 - RELIABLE).ln();
             // The run that suggested a period is no evidence for it.
             evidence += if is_exact || place > 0 { (RELIABLE / chance).ln() } else { 0.0 };
@@ -266,8 +283,10 @@ impl Pattern {
         let recent = &runs[..runs.len().min(LAST_RUNS)];
         let mut last = surges[runs[0].1];
         for &(_, index, _) in &recent[..recent.len().min(LAST_RUNS / 2)] {
-            (last.rate, last.lasts) =
-                (last.rate.max(surges[index].rate), last.lasts.max(surges[index].lasts));
+            last.lasts = last.lasts.max(surges[index].lasts);
+            if surges[index].rate > last.rate {
+                (last.rate, last.peaks_for) = (surges[index].rate, surges[index].peaks_for);
+            }
         }
         // Where each run would put the last one, if it had been on time itself.
         let off =

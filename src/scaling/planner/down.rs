@@ -2,7 +2,7 @@
 //!
 //! Traffic is expected to stay low for about as long as it has been low, or until the next run of a pattern.
 
-use super::options::Options;
+use super::options::{Options, PLANNED_STRAIN};
 use super::projection::Premise;
 use crate::scaling::estimate::Outgrown;
 use crate::scaling::forecast::Stretch;
@@ -10,7 +10,7 @@ use crate::scaling::spread::{self, BETTER};
 use crate::scaling::{Behavior, Proposal, Reason, Replicas, Secs, count, rate, span};
 
 /// A load is like an earlier one down to this share of it.
-const SAME_LOAD: f64 = 0.9;
+const SAME_LOAD: f64 = 0.85;
 /// However many pods a step saves, it waits this share of a rescale's price: a short lull proves nothing.
 const LEAST_WAIT: f64 = 0.5;
 /// Each recent overload at a count lengthens the wait for it by this many prices, up to a limit.
@@ -156,7 +156,8 @@ fn offer(
     }
 
     // A run of a pattern brings the pods back, so the step must pay twice before then.
-    let needing = options.forecast.expected(now).filter(|run| !options.absorbs(&owners, run, speed));
+    let needing =
+        options.forecast.expected(now).filter(|run| options.strain(&owners, run, speed) > PLANNED_STRAIN);
     let free_for = needing.map(|run| run.earliest - options.notice() - now).reduce(f64::min);
     if free_for.is_some_and(|secs| {
         secs < estimate.lead().max(2.0 * estimate.rebalance_price() * (f64::from(pods) + saved) / saved)

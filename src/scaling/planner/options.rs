@@ -17,8 +17,12 @@ const LATE_PRICE: f64 = 100.0;
 const DEEPEST_PROBE: f64 = 3.0;
 /// A partition that no member can keep up with is given one that has no more than this much else to do.
 const BESIDE_HOT: f64 = 0.05;
-/// A rise may be this much higher than its last runs.
-pub const HIGHER: f64 = 1.05;
+/// What a member has kept up with is known only to this factor.
+const UNDERSTATED: f64 = 1.05;
+/// Pods for a run of a pattern are chosen so that it takes this share of the allowed wait. Those that are
+/// there will do up to a larger share.
+pub const PLANNED_STRAIN: f64 = 0.45;
+pub const BEARABLE_STRAIN: f64 = 0.7;
 /// Until a start-up has been timed, pods are asked for this long before a rise.
 const UNTIMED_STARTUP: Secs = 180.0;
 
@@ -78,7 +82,8 @@ impl<'a> Options<'a> {
 
     /// The most that a member of this speed may be given.
     pub fn bearable(&self, speed: f64) -> f64 {
-        (self.estimate.busy(speed) * speed).max((self.estimate.speeds.kept_up * HIGHER).min(0.99 * speed))
+        (self.estimate.busy(speed) * speed)
+            .max((self.estimate.speeds.kept_up * UNDERSTATED).min(0.99 * speed))
     }
 
     /// Whether members of this speed keep up with this rate, with time to spare.
@@ -109,11 +114,12 @@ impl<'a> Options<'a> {
             .max_by(|a, b| a.rate.total_cmp(&b.rate))
     }
 
-    /// Whether these owners would meet a rise on time, if it found them with nothing waiting.
-    pub fn absorbs(&self, owners: &[Option<u32>], run: &Expected, speed: f64) -> bool {
-        let busiest =
-            spread::busiest(owners, self.estimate.loads.iter().map(|load| load.share * HIGHER * run.rate));
-        self.sustains(owners, run.rate, speed)
-            || (busiest - speed) * run.lasts <= speed * self.estimate.allowed / 2.0
+    /// The share of the allowed wait that a run would take with these owners, if it found nothing waiting.
+    pub fn strain(&self, owners: &[Option<u32>], run: &Expected, speed: f64) -> f64 {
+        if self.sustains(owners, run.rate, speed) {
+            return 0.0;
+        }
+        let busiest = spread::busiest(owners, self.estimate.loads.iter().map(|load| load.share * run.rate));
+        (busiest / speed - 1.0) * run.peaks_for.max(run.lasts / 2.0) / self.estimate.allowed
     }
 }

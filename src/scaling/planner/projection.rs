@@ -31,6 +31,8 @@ pub struct Projection<'a> {
     loads: Vec<Load>,
     /// Empty while nothing is handled.
     owners: Vec<Option<u32>>,
+    /// Every client reads what waits at a rebalance in turns of partitions. Some always do.
+    reads_in_turns: bool,
     outcome: Outcome,
 }
 
@@ -47,6 +49,7 @@ impl<'a> Projection<'a> {
             elapsed: 0.0,
             loads,
             owners: estimate.owners.to_vec(),
+            reads_in_turns: estimate.reads_in_turns,
             outcome: Outcome::default(),
         };
         if let Some(joining_in) = estimate.joining_in {
@@ -66,7 +69,13 @@ impl<'a> Projection<'a> {
     pub fn rebalance(&mut self, longer: Secs, owners: Vec<Option<u32>>) {
         self.owners.clear();
         self.run_until(self.elapsed + self.estimate.cost.pause + longer);
-        self.owners = owners;
+        (self.owners, self.reads_in_turns) = (owners, true);
+    }
+
+    /// Runs on with new members that hold these partitions.
+    pub fn then(mut self, owners: Vec<Option<u32>>) -> Outcome {
+        self.rebalance(self.estimate.cost.warm_up, owners);
+        self.finish()
     }
 
     /// Runs to the horizon, and handles what is left there.
@@ -116,7 +125,7 @@ impl<'a> Projection<'a> {
             }
             let service = Service {
                 speed: self.premise.speed,
-                turns: TURNS * (1.0 - *largest),
+                turns: if self.reads_in_turns { TURNS * (1.0 - *largest) } else { 0.0 },
                 allowed: self.estimate.allowed,
             };
             self.outcome.add(queue.serve(secs, *arrivals, service));

@@ -1,20 +1,22 @@
 //! Going up: to the cheapest count, at the last moment at which that is still the cheapest.
 
-use super::options::{HIGHER, Options};
+use super::options::{BEARABLE_STRAIN, Options, PLANNED_STRAIN};
 use super::projection::Premise;
 use crate::scaling::estimate::{Basis, Hold, MARGIN};
 use crate::scaling::forecast::Expected;
 use crate::scaling::queue::Outcome;
 use crate::scaling::spread::{self, BETTER};
-use crate::scaling::{Proposal, Reason, Replicas, Secs, count, grouped, rate, span};
+use crate::scaling::{Proposal, Reason, Replicas, count, grouped, rate, span};
 
 /// While pods start, a second step must ask for this many times as many.
 const CLEARLY_MORE: f64 = 1.5;
 /// A step that rests on a guess goes no further than to this many pods, or to this many times the count.
 const BOLDEST_GUESS: Replicas = 32;
 const BOLDEST_FACTOR: Replicas = 4;
-/// The chance that an overload ends by itself within one goal.
-const MAY_PASS: f64 = 0.5;
+/// The chance that an overload ends by itself within as long again, or within one goal.
+const MAY_PASS: f64 = 1.0;
+/// Beyond a start-up, an overload is expected to go on for this many times the wait that it has built.
+const GOES_ON_FOR: f64 = 1.0;
 
 pub enum Up {
     To(Proposal),
@@ -51,14 +53,14 @@ pub fn consider(options: &Options) -> Up {
         let speed = options.hoped_speed().max(run.rate * 1e-6);
         let owners = if current == 0 { Vec::new() } else { options.owners(current) };
         let starts_in = (run.earliest - estimate.now).max(options.estimate.lead());
-        let rise = Some((starts_in, starts_in + run.lasts, HIGHER * run.rate));
+        let rise = Some((starts_in, starts_in + run.peaks_for, run.rate));
         let premise = Premise {
             rise,
             counts_backlog: false,
             horizon: starts_in + run.lasts + estimate.allowed,
             ..options.premise(speed, 0.0)
         };
-        (current == 0 || !options.absorbs(&owners, &run, speed))
+        (current == 0 || options.strain(&owners, &run, speed) > BEARABLE_STRAIN)
             .then(|| cheapest(options, premise, Some(run)))
     });
     match (for_now, for_rise) {
@@ -70,8 +72,7 @@ pub fn consider(options: &Options) -> Up {
 
 fn cheapest(options: &Options, premise: Premise, rise: Option<Expected>) -> Up {
     let (estimate, current, speed) = (options.estimate, options.counts.current, premise.speed);
-    let start = options.project(premise);
-    let stay = start.clone().finish();
+    let stay = options.project(premise).finish();
     if current > 0 && stay.longest_wait <= estimate.allowed / MARGIN && rise.is_none() {
         return Up::No;
     }
@@ -81,8 +82,7 @@ fn cheapest(options: &Options, premise: Premise, rise: Option<Expected>) -> Up {
     } else {
         Replicas::MAX
     });
-    let rate = rise.map_or(premise.rate, |run| run.rate);
-    let Some(now) = best_after(options, premise, rate, most, 0.0) else { return Up::Cannot };
+    let Some(now) = best(options, premise, rise, most) else { return Up::Cannot };
 
     if current > 0 && rise.is_none() {
         // Pods that only drain a backlog must go again, and their partitions may then wait.
@@ -95,17 +95,7 @@ fn cheapest(options: &Options, premise: Premise, rise: Option<Expected>) -> Up {
         if now.cost + price >= options.cost_of(stay, speed) {
             return if stay.longest_wait > 2.0 * estimate.allowed { Up::Cannot } else { Up::No };
         }
-        // An overload may pass by itself, so the step waits while that costs less than it may save.
-        let step = estimate.cost.step;
-        let would_pass =
-            spread::busiest(&options.present(), estimate.loads.iter().map(|load| load.queue.backlog))
-                <= speed * estimate.goal;
-        let may_save = f64::from(would_pass)
-            * MAY_PASS
-            * (step / estimate.allowed).min(1.0)
-            * (2.0 * price + f64::from(now.pods - current) * premise.horizon);
-        let can_wait = best_after(options, premise, rate, most, step)
-            .is_some_and(|later| later.cost < now.cost + may_save);
+        let can_wait = can_wait(options, premise, now.pods, price);
         // While pods start, a second step is made only if the first clearly falls short.
         if can_wait
             || (estimate.joining_in.is_some() && f64::from(now.pods) < CLEARLY_MORE * f64::from(current))
@@ -119,10 +109,36 @@ fn cheapest(options: &Options, premise: Premise, rise: Option<Expected>) -> Up {
     })
 }
 
-/// The cheapest count above the present one, if it is asked for after `delay`.
-fn best_after(options: &Options, premise: Premise, rate: f64, most: Replicas, delay: Secs) -> Option<Choice> {
+/// An overload may pass by itself, so a step waits for the next reading while that costs less than it may save.
+/// One that has only just begun is not expected to go on for long after the pods are there.
+fn can_wait(options: &Options, premise: Premise, pods: Replicas, price: f64) -> bool {
+    let (estimate, speed, step) = (options.estimate, premise.speed, options.estimate.cost.step);
+    let (present, loads) = (options.present(), || estimate.loads.iter());
+    let capacity = speed / spread::busiest(&present, loads().map(|load| load.share));
+    let lasts = estimate.lead() + GOES_ON_FOR * estimate.delay;
+    let brief =
+        Premise { rate: premise.rate.min(capacity), rise: Some((0.0, lasts, premise.rate)), ..premise };
+    let harm_after =
+        |delay| options.cost_of(options.project(brief).until_joined(delay).then(options.owners(pods)), speed);
+    let would_pass =
+        spread::busiest(&present, loads().map(|load| load.queue.backlog)) <= speed * estimate.goal;
+    let more = f64::from(pods - options.counts.current);
+    // The longer an overload has lasted, the less likely it is to end by the next reading.
+    let has_lasted = estimate.backlog() / (premise.rate - capacity).max(1e-9);
+    let chance = if would_pass { MAY_PASS * (step / has_lasted.max(estimate.allowed)).min(1.0) } else { 0.0 };
+    harm_after(step) - harm_after(0.0) < more * step + chance * (2.0 * price + more * premise.horizon)
+}
+
+/// The cheapest count above the present one.
+fn best(options: &Options, premise: Premise, rise: Option<Expected>, most: Replicas) -> Option<Choice> {
+    let rate = rise.map_or(premise.rate, |run| run.rate);
     let (estimate, current, speed) = (options.estimate, options.counts.current, premise.speed);
-    let joined = options.project(premise).until_joined(delay);
+    let joined = options.project(premise).until_joined(0.0);
+    let pod_time = |pods: Replicas| f64::from(pods - current) * premise.horizon;
+    let choice = |pods, owners| Choice {
+        pods,
+        cost: pod_time(pods) + options.cost_of(joined.clone().then(owners), speed),
+    };
     let backlogs = || {
         estimate.loads.iter().map(|load| {
             if premise.counts_backlog { load.queue.backlog.min(speed * estimate.allowed) } else { 0.0 }
@@ -135,8 +151,7 @@ fn best_after(options: &Options, premise: Premise, rate: f64, most: Replicas, de
     // The best count that keeps up with arrivals, or failing that the one that comes nearest.
     let (mut best, mut nearest) = (None::<Choice>, None);
     for pods in spread::counts(most).into_iter().filter(|&pods| pods > current) {
-        let pod_time = f64::from(pods - current) * (premise.horizon - delay);
-        if best.as_ref().is_some_and(|best| pod_time >= best.cost) {
+        if best.as_ref().is_some_and(|best| pod_time(pods) >= best.cost) {
             break;
         }
         let owners = options.owners(pods);
@@ -147,27 +162,17 @@ fn best_after(options: &Options, premise: Premise, rate: f64, most: Replicas, de
             continue;
         }
         lightest = [loads[0].min(lightest[0]), loads[1].min(lightest[1])];
-        let cost = |owners| {
-            let mut projection = joined.clone();
-            projection.rebalance(estimate.cost.warm_up, owners);
-            pod_time + options.cost_of(projection.finish(), speed)
-        };
-        if options.sustains(&owners, rate, speed) {
-            let choice = Choice { pods, cost: cost(owners) };
+        if rise.map_or_else(
+            || options.sustains(&owners, rate, speed),
+            |run| options.strain(&owners, &run, speed) <= PLANNED_STRAIN,
+        ) {
+            let choice = choice(pods, owners);
             best = best.filter(|best| best.cost <= choice.cost).or(Some(choice));
         } else {
             nearest = Some(pods);
         }
     }
-    best.or_else(|| {
-        let (pods, mut projection) = (nearest?, joined);
-        projection.rebalance(estimate.cost.warm_up, options.owners(pods));
-        Some(Choice {
-            pods,
-            cost: f64::from(pods - current) * (premise.horizon - delay)
-                + options.cost_of(projection.finish(), speed),
-        })
-    })
+    best.or_else(|| Some(choice(nearest?, options.owners(nearest?))))
 }
 
 fn for_backlog(options: &Options, premise: Premise, stay: Outcome, pods: Replicas) -> Proposal {
