@@ -39,8 +39,10 @@ fn the_cap_wins_over_the_minimum_and_the_maximum_over_the_cap() {
 fn spares_run_above_the_cap_and_only_there() {
     let mut world = World::new(Policy { spare_replicas: 2, ..lag_per_replica(10) }, &[3], "range", 1);
     assert_eq!(world.tick().replicas, 1);
-    world.produce_to_all(1000);
-    world.run(900);
+    for _ in 0..180 {
+        world.produce_to_all(1000);
+        world.tick();
+    }
     assert_eq!(world.counts, [1, 5]);
 }
 

@@ -50,8 +50,10 @@ struct Job {
 
 impl Job {
     async fn start(world: World) -> Result<Self> {
-        let (worker, waits) = (world.ns.deployment("worker", 1).await?, Arc::<Mutex<Vec<Duration>>>::default());
-        let options = ConsumerOptions { speed: Some(SPEED), ..ConsumerOptions::new(&world.group, &[&world.topic]) };
+        let (worker, waits) =
+            (world.ns.deployment("worker", 1).await?, Arc::<Mutex<Vec<Duration>>>::default());
+        let options =
+            ConsumerOptions { speed: Some(SPEED), ..ConsumerOptions::new(&world.group, &[&world.topic]) };
         let (kafka, former_waits) = (world.kafka.clone(), waits.clone());
         let pods = world.ns.run_pods(&worker, move |_| {
             let (consumer, kafka, options) = (Arc::<Mutex<_>>::default(), kafka.clone(), options.clone());
@@ -86,7 +88,8 @@ impl Job {
         sleep_until(at + RUN).await;
         traffic.set_rate(QUIET);
         let sent = traffic.sent() as usize;
-        until("the run to be handled", async || Ok((self.handled().0 >= handled + sent).then_some(()))).await?;
+        until("the run to be handled", async || Ok((self.handled().0 >= handled + sent).then_some(())))
+            .await?;
         Ok(self.handled().1 - late)
     }
 }
@@ -115,7 +118,12 @@ async fn a_new_scaler_reads_the_rhythm_from_the_log_and_is_on_time_at_once() -> 
     let operator = job.world.ns.operator().await?;
     let scaler = job.scaler().await?;
     let late = job.run_at(next).await?;
-    assert_eq!((late, &scaler.status()["rescales"][0]["reason"]), (0, &json!("RiseExpected")), "{}", operator.log());
+    assert_eq!(
+        (late, &scaler.status()["rescales"][0]["reason"]),
+        (0, &json!("RiseExpected")),
+        "{}",
+        operator.log()
+    );
     assert!(!operator.lines_with("traffic rises every").is_empty());
     Ok(())
 }
@@ -141,7 +149,11 @@ async fn a_job_is_on_time_by_its_fourth_run_after_a_restart_and_for_a_new_scaler
             _ => {}
         }
     }
-    println!("late records in each run: {late:?}; counts {:?}\n{}", job.worker.counts().await?, operator.log());
+    println!(
+        "late records in each run: {late:?}; counts {:?}\n{}",
+        job.worker.counts().await?,
+        operator.log()
+    );
     assert!(late[0] > 0 && late[3..] == [0; 3], "{late:?}");
     Ok(())
 }

@@ -1,5 +1,6 @@
 //! The real operator, against a real API server and a real broker. Run these under tests/sandbox/run.
 
+mod ahead;
 mod connections;
 mod credentials;
 mod delay;
@@ -22,4 +23,5 @@ mod targets;
 mod true_cap;
 mod true_lag;
 mod unknowns;
+mod unseen;
 mod world;

@@ -52,18 +52,26 @@ async fn records_wake_a_sleeping_group_which_handles_them_all_and_sleeps_again()
 }
 
 #[tokio::test]
-async fn a_transaction_marker_is_slept_on_across_a_restart_until_the_next_record() -> Result<()> {
+async fn a_marker_is_slept_on_once_it_is_proven_and_across_a_restart_until_the_next_record() -> Result<()> {
     let world = World::new("marker", 1, 0).await?;
-    let transaction = world.kafka.transaction().await?;
-    transaction.produce(&world.topic, 0, 1).await?;
-    transaction.commit().await?;
-    let mut operator = world.ns.operator().await?;
-    let (worker, scaler) = world.scaled(1, drowsy(json!({}))).await?;
+    let transact = async || {
+        let transaction = world.kafka.transaction().await?;
+        transaction.produce(&world.topic, 0, 1).await?;
+        transaction.commit().await
+    };
+    transact().await?;
+    let worker = world.ns.deployment("worker", 1).await?;
     let pods = run(&world, &worker, from_latest(&world));
+    until_handled(&pods, 1).await?;
+    let mut operator = world.ns.operator().await?;
+    let scaler = world.scaler("worker", drowsy(json!({}))).await?;
+    assert_has(&scaler.until_reason("SleepUnsafe").await?, "may be a transaction marker");
+    worker.stays_at(1, A_WHILE).await?;
 
+    transact().await?;
     until_gone(&world, &worker).await?;
-    assert_eq!(world.kafka.commits(&world.group, &world.topic).await?, [Some(1)]);
-    assert_eq!(world.kafka.log_ends(&world.topic).await?, [2]);
+    assert_eq!(world.kafka.commits(&world.group, &world.topic).await?, [Some(3)]);
+    assert_eq!(world.kafka.log_ends(&world.topic).await?, [4]);
     operator.restart().await?;
     operator.keeps(&worker, 0, A_WHILE).await?;
     assert_eq!(scaler.status()["lag"], 0);

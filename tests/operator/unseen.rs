@@ -33,14 +33,17 @@ async fn until_held(pods: &Kubelet<Consumer>, partitions: usize) -> Result<()> {
 }
 
 async fn until_late(scaler: &Scaler) -> Result<()> {
-    until("OnTime to be false", async || Ok((scaler.condition("OnTime")["status"] == "False").then_some(()))).await
+    until("OnTime to be false", async || Ok((scaler.condition("OnTime")["status"] == "False").then_some(())))
+        .await
 }
 
 #[tokio::test]
-async fn a_few_records_that_are_never_handled_keep_the_group_awake_and_their_deletion_is_a_loss() -> Result<()> {
+async fn a_few_records_that_are_never_handled_keep_the_group_awake_and_their_deletion_is_a_loss() -> Result<()>
+{
     let world = World::new("outage", 12, 36).await?;
     let worker = world.ns.deployment("worker", 1).await?;
-    until_held(&run(&world, &worker, jobs(&world, 1e6)), 12).await?;
+    let pods = run(&world, &worker, jobs(&world, 1e6));
+    until_held(&pods, 12).await?;
     let mut operator = world.ns.operator().await?;
     let scaler = world.scaler("worker", soon_idle(json!({"maxReplicas": 1}))).await?;
 
@@ -49,7 +52,10 @@ async fn a_few_records_that_are_never_handled_keep_the_group_awake_and_their_del
     operator.restart().await?;
     operator.until_logged("36 records").await?;
     worker.stays_at(1, 2 * A_WHILE).await?;
-    assert_eq!((&scaler.status()["lag"], &scaler.condition("OnTime")["status"]), (&json!(36), &json!("False")));
+    assert_eq!(
+        (&scaler.status()["lag"], &scaler.condition("OnTime")["status"]),
+        (&json!(36), &json!("False"))
+    );
     world.kafka.delete_records(&world.topic, 0, 3).await?;
     assert_has(&scaler.until_diagnosis("RetentionLoss").await?, "3 records");
     Ok(())
@@ -68,7 +74,10 @@ async fn a_job_that_outlasts_the_idle_timeout_is_finished_before_the_group_sleep
     worker.until_replicas(0).await?;
     // Its consumer would also commit if it were stopped, but only after the group was asleep.
     assert_eq!(scaler.until_status("sleep", |status| status["reason"] == "Asleep").await?["lag"], 0);
-    assert_eq!((world.kafka.commits(&world.group, &world.topic).await?, worker.counts().await?), (vec![Some(1)], vec![1, 0]));
+    assert_eq!(
+        (world.kafka.commits(&world.group, &world.topic).await?, worker.counts().await?),
+        (vec![Some(1)], vec![1, 0])
+    );
     Ok(())
 }
 
@@ -124,7 +133,11 @@ async fn an_open_transaction_is_backlog_for_consumers_that_read_into_it() -> Res
         transaction.produce(&world.topic, partition, 1000).await?;
     }
     worker.until_replicas(3).await?;
-    scaler.until_status("the isolation level", |status| status["learned"]["groups"][0]["readCommitted"] == false).await?;
+    scaler
+        .until_status("the isolation level", |status| {
+            status["learned"]["groups"][0]["readCommitted"] == false
+        })
+        .await?;
     transaction.abort().await
 }
 
@@ -134,13 +147,18 @@ async fn a_release_during_sleep_runs_a_pod_and_the_topic_that_it_adds_is_read() 
     let added = world.kafka.topic("added", 2).await?;
     let _operator = world.ns.operator().await?;
     let (worker, scaler) = world.asleep().await?;
-    let options = ConsumerOptions { offset_reset: "latest", ..ConsumerOptions::new(&world.group, &[&world.topic, &added]) };
+    let options = ConsumerOptions {
+        offset_reset: "latest",
+        ..ConsumerOptions::new(&world.group, &[&world.topic, &added])
+    };
     let pods = run(&world, &worker, options);
 
     scaler.change(json!({"behavior": {"idleTimeout": "10s"}})).await?;
     worker.patch(json!({"spec": {"template": {"metadata": {"annotations": {"release": "2"}}}}})).await?;
     until_held(&pods, 4).await?;
-    let unsafe_why = |status: &Value| status["message"].as_str().is_some_and(|message| message.contains("would be skipped"));
+    let unsafe_why = |status: &Value| {
+        status["message"].as_str().is_some_and(|message| message.contains("would be skipped"))
+    };
     scaler.until_status("the new topic to forbid sleep", unsafe_why).await?;
     world.kafka.produce_evenly(&added, 10).await?;
     until("all records", async || Ok((pods.each(Consumer::handled_count) == [10]).then_some(()))).await
@@ -152,7 +170,8 @@ async fn a_deleted_topic_keeps_the_rest_from_nothing_and_counts_again_when_it_re
     let other = world.kafka.topic("other", 2).await?;
     let worker = world.ns.deployment("worker", 1).await?;
     let topics = vec![world.topic.clone(), other.clone()];
-    let pods = run(&world, &worker, ConsumerOptions { topics, assignor: Some("roundrobin"), ..jobs(&world, 1.0) });
+    let pods =
+        run(&world, &worker, ConsumerOptions { topics, assignor: Some("roundrobin"), ..jobs(&world, 1.0) });
     until_held(&pods, 6).await?;
     let _operator = world.ns.operator().await?;
     let scaler = world.scaler("worker", lag_per_replica(100)).await?;
@@ -186,13 +205,17 @@ async fn a_repartition_topic_that_is_purged_up_to_the_commit_is_healthy() -> Res
     world.kafka.create_topic(&topic, 1).await?;
     world.kafka.set_commits(&world.group, &topic, &[0]).await?;
     let operator = world.ns.operator().await?;
-    let (_worker, scaler) = world.scaled(0, merged(sleepy(), json!({"topics": [topic], "mode": "Observe"}))).await?;
+    let (_worker, scaler) =
+        world.scaled(0, merged(sleepy(), json!({"topics": [topic], "mode": "Observe"}))).await?;
     for round in 1..=3 {
         world.kafka.produce(&topic, 0, 300).await?;
         world.kafka.set_commits(&world.group, &topic, &[100 * round]).await?;
         world.kafka.delete_records(&topic, 0, 100 * round - 10).await?;
         let lag = Some(200.0 * round as f64);
-        until("the lag", async || Ok((operator.metric("cgscaler_lag_messages", &[]).await? == lag).then_some(()))).await?;
+        until("the lag", async || {
+            Ok((operator.metric("cgscaler_lag_messages", &[]).await? == lag).then_some(()))
+        })
+        .await?;
         tokio::time::sleep(Duration::from_secs(6)).await;
     }
     assert!(scaler.versions().iter().all(|it| it["status"]["diagnoses"].is_null()), "{}", scaler.status());

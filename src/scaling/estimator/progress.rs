@@ -276,10 +276,12 @@ impl Progress {
         anew: bool,
     ) {
         let (patience, longest) = (self.patience(), self.longest_silence(input));
+        let has_commits = partitions.has_commits();
         for (index, cursor) in partitions.cursors.iter().enumerate() {
             let owner = roster.owner(index).map(|owner| &self.members[owner]);
             let owner = owner.map(|member| member.activity(self.commits_at, patience));
-            let due = self.due(partitions, index) > 0;
+            // Consumers that commit nothing at all are not stuck on a record.
+            let due = has_commits && self.due(partitions, index) > 0;
             let stop = &mut self.stops[index];
             if let Some(longest) = self
                 .warming
