@@ -20,7 +20,7 @@ fn a_backlog_on_consumers_that_commit_whole_fetches_gets_pods_before_any_commit(
         let mut run = start(&trace, &Workload { commits: Commits::AfterFetch, ..slow(1) });
         run.counts_in(5 * MINUTE);
         run.suffer(Incident::Backlog(6_000.0));
-        assert_eq!(run.counts_in(26), [12], "{rate}/s");
+        assert_eq!(run.counts_in(15), [12], "{rate}/s");
         run.counts_in(HOUR);
         assert_eq!((run.replicas(), run.backlog() < 20.0), (1, true));
         assert!(!run.ever_diagnosed().contains(&Reason::StuckPartition));

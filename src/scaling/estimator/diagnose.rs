@@ -92,8 +92,10 @@ impl Estimator {
             (HOT_WINDOW.max(30.0 / speed).min(self.partitions.ends.span()), &self.progress.backlogs);
         let arrivals = self.partitions.ends.arrivals(window);
         let behind = (0..backlogs.len()).filter(|&index| backlogs[index] > (speed * input.goal()).max(5.0));
-        let hot: Vec<(usize, f64)> =
-            behind.map(|index| (index, arrivals(index) / window)).filter(|&(_, gets)| gets > speed).collect();
+        let hot: Vec<(usize, f64)> = behind
+            .map(|index| (index, arrivals(index) / window))
+            .filter(|&(_, gets)| gets > 1.1 * speed)
+            .collect();
         let &(index, gets) = hot.iter().max_by(|a, b| a.1.total_cmp(&b.1))?;
         // One burst is no rate.
         (self.partitions.ends.arrivals(window / 3.0)(index) > speed * window / 3.0 && window >= HOT_WINDOW)

@@ -67,8 +67,8 @@ pub struct MemberWork {
     pub committed_at: Option<Secs>,
     /// How long it has had something to commit.
     pub silent_for: Secs,
-    /// It has records that it should not take longer than a commit interval to commit.
-    pub has_due: bool,
+    /// The records that it should not take longer than a commit interval to commit.
+    pub due: f64,
     /// What waited as that began, and so may be one batch.
     pub batch: f64,
     /// It is silent for longer than its batch can take.

@@ -130,6 +130,12 @@ impl Estimator {
         if rescale.to > rescale.from {
             self.progress.expect_warm_up();
         }
+        let would_get = busiest * f64::from(rescale.from) / f64::from(rescale.to.max(1));
+        let (sure, most) =
+            (self.progress.speed.sure(), self.progress.speed.most(input.target, input.observation.at));
+        if (1..rescale.from).contains(&rescale.to) && would_get > sure && most != Some(sure) {
+            self.progress.speed.put_to_the_test();
+        }
         // A load close to the speed has built a backlog, so the members do not keep up with it after all.
         if load.is_some() && speed.is_some_and(|speed| busiest < 1.1 * speed) {
             self.progress.speed.kept_up = 0.0;
@@ -153,14 +159,14 @@ impl Estimator {
     }
 
     fn find_standing_delays(&mut self, anew: bool) {
-        // The queue of a member that gets about as much as it can do changes too slowly to be told from one.
+        // The queue of a member that gets about as much as it can do changes slowly, so it takes longer to rule out.
         let is_busy = |&speed: &f64| {
             self.member_rates(STANDING_ON_TRIAL_AFTER).into_iter().any(|rate| 2.0 * rate > speed)
         };
         let is_unclear = self.progress.members.iter().any(|member| member.is_behind())
             && self.progress.speed.measured.filter(is_busy).is_some();
         let Self { partitions, progress, roster, trials, .. } = self;
-        if anew || roster.short_since.is_some() || is_unclear {
+        if anew || roster.short_since.is_some() {
             return partitions.topics.iter_mut().for_each(|topic| topic.standing.interrupt());
         }
         let mut waits = vec![None::<[Secs; 2]>; partitions.topics.len()];
@@ -179,7 +185,11 @@ impl Estimator {
                 );
             }
         }
-        let needed = if trials.is_open() { STANDING_ON_TRIAL_AFTER } else { STANDING_AFTER };
+        let needed = match (trials.is_open(), is_unclear && !trials.is_guessing()) {
+            (_, true) => 2.0 * STANDING_AFTER,
+            (true, false) => STANDING_ON_TRIAL_AFTER,
+            (false, false) => STANDING_AFTER,
+        };
         let (lag, lags): (u64, Vec<u64>) = (
             partitions.lag(),
             partitions.by_topic().map(|(_, cursors)| cursors.iter().map(|it| it.lag()).sum()).collect(),

@@ -78,7 +78,7 @@ impl Progress {
     /// The members that have had records to commit for longer than one that keeps up would.
     pub fn overdue(&self) -> impl Iterator<Item = &MemberWork> {
         let patience = self.patience() + self.job.usual().unwrap_or(0.0);
-        self.members.iter().filter(move |member| member.has_due && member.silent_for > patience)
+        self.members.iter().filter(move |member| member.due > 0.0 && member.silent_for > patience)
     }
 
     /// Pods were added, so the next assignment shows how long they take to work.
@@ -192,7 +192,7 @@ impl Progress {
         let slow_at_first = self.speed.measured.is_some() && now - roster.assigned_at < SLOW_AT_FIRST;
         let (mut measured, mut least, mut longest_gap) = (Work::default(), Vec::new(), None::<(Secs, f64)>);
         for ((member, commit), &due) in self.members.iter_mut().zip(commits).zip(due) {
-            member.has_due = due > 0.0;
+            member.due = due;
             if commit.messages == 0.0 {
                 let was_silent = member.silent_for > 0.0;
                 member.silent_for = if commit.left > 0.0 { member.silent_for + step } else { 0.0 };
@@ -242,16 +242,15 @@ impl Progress {
             if stalled_again && is_batch && sample.measured.secs == 0.0 {
                 self.speed.slump(work.speed());
             }
-            least.push((sample.least, is_batch || member.wait > input.goal() / 2.0));
-            if is_fresh {
-                self.speed.keep_up(sample.least);
-            }
-            if let Some(longest) = self
-                .warming
-                .as_mut()
-                .filter(|_| is_first && self.speed.sure() > 0.0 && (!is_fresh || self.interval.count() > 0))
-            {
-                let busy = (work.messages / self.speed.sure()).max(self.job.largest());
+            // Some clients commit a job as they begin it, so only many at once show that jobs have become quick.
+            let has_slow_jobs = self.speed.measured.is_some_and(|speed| speed * QUEUED < 1.0);
+            let proven =
+                if has_slow_jobs && is_fresh && work.messages < SMALLEST_COUNT { 0.0 } else { sample.least };
+            least.push((proven, is_batch || member.wait > input.goal() / 2.0));
+            // A first commit of a whole batch cannot show when the work began.
+            let busy = (work.messages / self.speed.sure()).max(self.job.largest());
+            let shows_warm_up = is_first && busy < patience && (!is_fresh || self.interval.count() > 0);
+            if let Some(longest) = self.warming.as_mut().filter(|_| shows_warm_up) {
                 *longest = longest.max(work.secs - busy - patience / 3.0);
             }
         }

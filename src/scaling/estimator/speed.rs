@@ -27,7 +27,7 @@ pub struct Speed {
     pub least: f64,
     /// `least` was seen while records waited, so it is probably all that a member can do.
     pub least_is_strained: bool,
-    /// The most that a member kept up with before its speed was measured.
+    /// What a member kept up with before it was given more.
     pub kept_up: f64,
     /// The member-seconds behind `measured`.
     weight: Secs,
@@ -87,8 +87,10 @@ impl Speed {
         self.note(speed, now);
     }
 
-    pub fn keep_up(&mut self, speed: f64) {
-        self.kept_up = if self.measured.is_none() { self.kept_up.max(speed) } else { self.kept_up };
+    /// Members are given more than they have shown, so what follows is measured anew.
+    pub fn put_to_the_test(&mut self) {
+        self.kept_up = if self.measured.is_none() { self.kept_up.max(self.least) } else { 0.0 };
+        self.doubt();
     }
 
     /// Members keep doing far less than was known of them, in batches too long to measure.

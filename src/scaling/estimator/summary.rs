@@ -3,7 +3,7 @@
 use super::Estimator;
 use super::cursor::Cursor;
 use super::input::Input;
-use super::member::QUEUED;
+use super::member::{MemberWork, QUEUED};
 use super::roster::LONGEST_HOLD;
 use super::stops::RESTORE_WITHIN;
 use crate::scaling::estimate::{Basis, Estimate, Hold, Load, MARGIN, RescaleCost, Speeds};
@@ -28,6 +28,8 @@ const FIRST_COMMIT_WITHIN: Secs = 300.0;
 const SILENT_SPEED: f64 = 10.0;
 /// Members read in turns when they handle records that are younger than those they leave by this share.
 const IN_TURNS: f64 = 0.25;
+/// A member is swamped by a backlog of this many goals.
+const SWAMPED: f64 = 5.0;
 /// Arrivals are sudden at this many times those before.
 const NOISE_OF_ARRIVALS: f64 = 3.0;
 
@@ -162,13 +164,20 @@ impl Estimator {
         ) && is_warm
             && is_telling;
 
-        let commits = |member: &super::member::MemberWork| {
-            member.committed_at.is_some_and(|at| input.now - at <= progress.patience())
+        // A backlog that would take many goals at all that is known need not wait until the commits are overdue.
+        let is_swamped = |member: &MemberWork| {
+            let has_shown_it = member.wait >= progress.step
+                || member.silent_for >= progress.commit_interval() + progress.step;
+            has_shown_it && member.due > SWAMPED * goal * sure.max(1.0 / progress.patience())
         };
+        let is_swamped = progress.members.iter().any(is_swamped)
+            && (sure > 0.0 || partitions.lag() as f64 > ENOUGH_MESSAGES);
+        let commits =
+            |member: &MemberWork| member.committed_at.is_some_and(|at| input.now - at <= progress.patience());
         let silence = progress
             .members
             .iter()
-            .filter(|member| member.is_stalled)
+            .filter(|member| member.is_stalled || (is_swamped && sure == 0.0))
             .map(|member| member.silent_for)
             .reduce(f64::max);
         let is_alarming = |&silence: &Secs| {
@@ -185,7 +194,9 @@ impl Estimator {
             None if progress.speed.measured.is_some() => (sure, Basis::Measured),
             None if sure > 0.0
                 && may_guess
-                && (progress.speed.least_is_strained || progress.overdue().next().is_some()) =>
+                && (progress.speed.least_is_strained
+                    || is_swamped
+                    || progress.overdue().next().is_some()) =>
             {
                 (sure, Basis::Least)
             }

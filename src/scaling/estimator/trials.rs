@@ -227,10 +227,9 @@ impl Trials {
         if self.limit.take_if(contradicted).is_some() {
             self.excused_until = input.now + LAST_RETRY;
         }
-        let Some((mut trial, before)) = self.open.take().and_then(|trial| Some((trial, trial.before?)))
-        else {
-            return;
-        };
+        // A guess has no throughput to compare with. It is over when the backlog shrinks.
+        let judged = self.open.take_if(|trial| trial.before.is_some() || drains);
+        let Some((mut trial, before)) = judged.and_then(|trial| Some((trial, trial.before?))) else { return };
         let expected = after.throughput * before.speed / after.speed;
         let gained = after.throughput - before.throughput >= USEFUL_GAIN * (expected - before.throughput);
         // Under a shared limit the throughput stays. If it fell, or rose again, the pods themselves are slower.

@@ -67,8 +67,10 @@ impl Forecast {
             };
             if self.latest.is_none_or(is_news) {
                 let stretches = self.traffic.last(ALL);
-                (self.rhythm, self.latest) =
-                    (Rhythm::find(&stretches, &rhythm::surges(&stretches), now), Some(latest));
+                let surges = rhythm::surges(&stretches);
+                // Traffic with many rises takes long to search, and one more changes little.
+                self.checked_at += surges.len() as f64;
+                (self.rhythm, self.latest) = (Rhythm::find(&stretches, &surges, now), Some(latest));
             }
         }
         if now - self.sized_at >= self.size_every

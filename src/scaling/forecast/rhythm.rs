@@ -24,6 +24,8 @@ const CLIMB: Secs = 60.0;
 const PEAK: f64 = 0.88;
 /// Two rises are alike within this factor.
 const ALIKE: f64 = 2.5;
+/// A period is not tried if there are more rises of that height than this for each of its runs.
+const MOST_ALIKE: f64 = 5.0;
 /// The share of its runs in which a real pattern is seen.
 const RELIABLE: f64 = 0.85;
 /// The evidence that a pattern needs, as the logarithm of the odds against chance.
@@ -139,30 +141,30 @@ impl Rhythm {
         let Some(first) = stretches.first() else { return Self::default() };
         let mut lengths: Vec<Secs> = stretches.iter().map(|stretch| stretch.secs).collect();
         let grain = *lengths.select_nth_unstable_by(stretches.len() / 3, f64::total_cmp).1;
-        let mut heights: Vec<f64> = surges.iter().map(|surge| surge.rate).collect();
-        heights.sort_by(f64::total_cmp);
-        let search = Search {
-            stretches,
-            surges,
-            heights,
-            start: first.from,
-            span: now - first.from,
-            grain: grain.min(300.0),
-        };
-
-        let (mut patterns, mut explained) = (Vec::new(), vec![false; surges.len()]);
-        for last in (0..surges.len()).rev() {
-            let Some((period, runs)) =
-                Some(last).filter(|_| !explained[last]).and_then(|last| search.best_period(last))
-            else {
-                continue;
-            };
-            runs.iter().for_each(|&(_, index, _)| explained[index] = true);
-            patterns.push(Pattern::new(period, &runs, surges));
+        let (start, grain) = (first.from, grain.min(300.0));
+        let (mut patterns, mut runs, mut left) = (Vec::new(), Vec::new(), surges.to_vec());
+        // A rare pattern may show only once the runs of a frequent one are out of the way.
+        for _ in 0..2 {
+            let mut heights: Vec<f64> = left.iter().map(|surge| surge.rate).collect();
+            heights.sort_by(f64::total_cmp);
+            let search = Search { stretches, surges: &left, heights, start, span: now - start, grain };
+            let mut explained = vec![false; left.len()];
+            for last in (0..left.len()).rev() {
+                if let Some((period, found)) = (!explained[last]).then(|| search.best_period(last)).flatten()
+                {
+                    found.iter().for_each(|&(_, index, _)| explained[index] = true);
+                    patterns.push(Pattern::new(period, &found, &left));
+                }
+            }
+            let mut explained = explained.into_iter();
+            runs.extend(left.extract_if(.., |_| explained.next() == Some(true)));
+            if patterns.is_empty() {
+                break;
+            }
         }
         patterns.retain(|pattern| pattern.next(now).is_some());
-        let runs = surges.iter().zip(explained).filter(|(_, explained)| *explained).map(|(surge, _)| *surge);
-        Self { patterns, runs: runs.collect() }
+        runs.sort_by(|a, b| a.at.total_cmp(&b.at));
+        Self { patterns, runs }
     }
 
     /// Whether a pattern's run was under way at that moment.
@@ -184,6 +186,9 @@ impl Search<'_> {
         let candidates = found
             .map(|(period, rank)| (period, false, f64::from(rank).ln()))
             .chain([HOUR, DAY, WEEK].map(|period| (period, true, 1.0)));
+        // A pattern could account for only a small part of the rises like this one.
+        let candidates = candidates
+            .filter(|&(period, ..)| self.alike(surge) as f64 <= MOST_ALIKE * (1.0 + self.span / period));
         let followed = candidates.map(|(period, is_exact, handicap)| {
             let (evidence, period, runs) = self.follow(last, period, is_exact);
             (evidence - handicap, period, runs)
@@ -235,9 +240,7 @@ impl Search<'_> {
         }
 
         // Chance goes by the other rises of that height: over all time, or around the runs if they are denser there.
-        let alike = self.heights.partition_point(|&rate| rate <= surge.rate * ALIKE)
-            - self.heights.partition_point(|&rate| rate < surge.rate / ALIKE);
-        let others = alike.saturating_sub(runs.len()) as f64;
+        let others = self.alike(surge).saturating_sub(runs.len()) as f64;
         let from = (self.surges[runs[runs.len() - 1].1].at - 2.0 * period).max(self.start);
         let around = &self.surges[self.surges.partition_point(|surge| surge.at < from)..=last];
         let near = if runs.len() > 1 {
@@ -261,6 +264,12 @@ impl Search<'_> {
         }
         runs.truncate(best.1);
         (best.0, period, runs)
+    }
+
+    /// How many surges are like this one.
+    fn alike(&self, surge: Surge) -> usize {
+        self.heights.partition_point(|&rate| rate <= surge.rate * ALIKE)
+            - self.heights.partition_point(|&rate| rate < surge.rate / ALIKE)
     }
 
     /// The surge before `before` that is nearest to `at`, and alike.
