@@ -61,7 +61,8 @@ async fn main() -> Result<()> {
         }
         failed
     };
-    let failed = futures::future::join_all(Part::LANES.map(lane)).await.concat();
+    let mut failed = futures::future::join_all(Part::LANES.map(lane)).await.concat();
+    failed.extend(lane(Part::ALONE).await);
 
     let mut figures = json!({"cores": std::thread::available_parallelism()?.get()});
     for &part in Part::value_variants() {

@@ -26,9 +26,11 @@ pub enum Part {
 }
 
 impl Part {
-    /// The lanes run at once. The heavy parts share one, so that they do not disturb each other.
-    pub const LANES: [&[Self]; 3] =
-        [&[Self::Traffic], &[Self::Fleet, Self::Large], &[Self::Reaction, Self::Small]];
+    /// The lanes run at once.
+    pub const LANES: [&[Self]; 2] = [&[Self::Traffic], &[Self::Reaction, Self::Small, Self::Large]];
+
+    /// These run afterwards. On a busy machine KEDA falls behind on its polls, and seems cheaper than it is.
+    pub const ALONE: &[Self] = &[Self::Fleet];
 
     pub fn name(self) -> String {
         self.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default()
