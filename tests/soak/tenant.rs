@@ -90,6 +90,11 @@ pub async fn misbehave(run: &Run, ns: &Namespace, neighbour: &Neighbour, operato
         let start = Instant::now();
         let took = neighbour.time_to_wake().await?;
         if run.api_server_was_up_since(start.into_std()) {
+            if took > run.plan.wake_within {
+                println!(
+                    "the neighbour took {took:.2?} to wake; the reader that was killed before: {victim:?}"
+                );
+            }
             wakes.push(took);
         }
     }

@@ -144,9 +144,9 @@ impl Supervisor {
     }
 
     async fn send_orders(&self, mut input: ChildStdin) -> io::Result<()> {
-        input
-            .write_all(&frame(&Start { drift: clock::drift(), identity: self.key.identity.clone() }))
-            .await?;
+        let is_contained = lock(&self.placement).memory_limit.is_some();
+        let start = Start { drift: clock::drift(), is_contained, identity: self.key.identity.clone() };
+        input.write_all(&frame(&start)).await?;
         let mut started = HashSet::new();
         loop {
             match self.next_order(&mut started) {

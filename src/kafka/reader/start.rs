@@ -26,8 +26,6 @@ pub fn run() -> ! {
 fn try_run() -> io::Result<()> {
     // A core file would hold credentials.
     setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) })?;
-    // However many readers are busy, the operator must get to renew its Lease and to limit their memory.
-    let _ = nice(7);
     // On Linux: a name for `top`, and the first place in line should the kernel run out of memory.
     let _ = std::fs::write("/proc/self/comm", "cgscaler-reader");
     let _ = std::fs::write("/proc/self/oom_score_adj", "1000");
@@ -40,6 +38,11 @@ fn try_run() -> io::Result<()> {
     (&mut input).take(u32::from_be_bytes(length).into()).read_to_end(&mut bytes)?;
     let start: Start = postcard::from_bytes(&bytes).map_err(io::Error::other)?;
     clock::follow(start.drift);
+    // However many readers are busy, the operator must get to renew its Lease and to limit their memory.
+    // Outside a container this would also yield to every other program, and delay wakes on a busy machine.
+    if start.is_contained {
+        let _ = nice(7);
+    }
     let refusal = start.identity.as_ref().and_then(|identity| adopt(identity).err());
 
     let mut runtime = tokio::runtime::Builder::new_current_thread();

@@ -22,6 +22,8 @@ pub type WatchId = u64;
 #[derive(Serialize, Deserialize)]
 pub struct Start {
     pub drift: Drift,
+    /// The operator runs under a memory limit, and so in a cgroup of its own.
+    pub is_contained: bool,
     pub identity: Option<Kerberos>,
 }
 
