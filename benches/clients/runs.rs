@@ -20,7 +20,7 @@ use crate::record::{Record, Start};
 use crate::samples::Samples;
 use crate::sandbox::Sandbox;
 use crate::scenarios::{GOAL, Incident, SCORED, STARTUP, Scenario};
-use crate::traffic::{self, Producer};
+use crate::traffic;
 use crate::waits::Waits;
 use crate::{round, say, until, write};
 
@@ -28,7 +28,6 @@ struct Bench<'a> {
     sandbox: &'a Sandbox,
     cluster: Cluster,
     kafka: Kafka,
-    producer: Producer,
     samples: Samples,
     /// By client.
     hosts: BTreeMap<&'static str, Host>,
@@ -59,8 +58,8 @@ pub async fn run(sandbox: &Sandbox, scenarios: &[Scenario], out: &Path) -> Resul
         hosts.insert(client, host);
         failures.push(failure);
     }
-    let (producer, samples) = (traffic::producer(&kafka)?, Samples::start(cluster.client.clone(), &kafka)?);
-    let bench = Bench { sandbox, cluster, kafka, producer, samples, hosts, contenders };
+    let samples = Samples::start(cluster.client.clone(), &kafka)?;
+    let bench = Bench { sandbox, cluster, kafka, samples, hosts, contenders };
     tokio::select! {
         done = bench.run(scenarios, out) => done,
         (failure, ..) = select_all(failures) => failure?,
@@ -128,7 +127,7 @@ impl Bench<'_> {
         out: &Path,
     ) -> Result<()> {
         let (sent, ()) = tokio::try_join!(
-            traffic::send(scenario, &self.kafka, &self.producer, start.instant),
+            traffic::send(scenario, &self.kafka, start.instant),
             self.cause_incidents(scenario, sides, start.instant),
         )?;
         let folder = out.join(scenario.name());
