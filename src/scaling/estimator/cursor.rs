@@ -8,6 +8,8 @@ use crate::scaling::{Commit, Isolation, Offset, Partition, Secs, Time};
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Habits {
     pub isolation: Option<Isolation>,
+    /// When it first seemed to wait for a transaction. Once may be an outage that ended with the transaction.
+    pub waited_at: Option<Secs>,
     /// Its members were seen to read from the log start where they have no commit.
     pub from_earliest: bool,
 }
@@ -55,7 +57,7 @@ pub struct Release {
 }
 
 /// A consumer waits for transactions if it stands before one for this long, and goes on as soon after its end.
-const WITHHELD_FOR: Secs = 15.0;
+pub const WITHHELD_FOR: Secs = 15.0;
 
 impl Cursor {
     pub fn remembered(renewed: Option<Time>) -> Self {
@@ -140,10 +142,11 @@ impl Cursor {
         }
         if let Some(release) = self.release.filter(|_| habits.isolation != Some(Isolation::ReadCommitted)) {
             let (is_prompt, went_on) = (at - release.at <= WITHHELD_FOR, commit > Some(release.offsets.0));
-            if is_prompt && went_on && release.stood_for >= WITHHELD_FOR {
+            let has_waited = is_prompt && went_on && release.stood_for >= WITHHELD_FOR;
+            if has_waited && release.at - *habits.waited_at.get_or_insert(release.at) > WITHHELD_FOR {
                 habits.isolation.get_or_insert(Isolation::ReadCommitted);
             }
-            self.release.take_if(|_| !is_prompt);
+            self.release.take_if(|_| !is_prompt && !went_on);
         }
         // Until the level is known, only a consumer that stands at the transaction is taken to wait for it.
         let waits = |&stable_end: &Offset| match habits.isolation {

@@ -2,10 +2,15 @@
 //!
 //! `partitions`, `cursor`, `markers` and `ends` find what waits and since when. `roster` follows members and
 //! rescales. `progress`, `member`, `stops`, `speed` and `standing` read the commits. `trials` judges steps up.
+//! `summary`, `arrivals`, `basis` and `holds` make the estimate; `lateness`, `figures` and `diagnose` what is shown.
 
+mod arrivals;
+mod basis;
 mod cursor;
 mod diagnose;
 mod ends;
+mod figures;
+mod holds;
 mod input;
 mod lateness;
 mod markers;

@@ -56,8 +56,11 @@ impl Partitions {
         let (deleted, topics): (Vec<_>, Vec<_>) =
             memory.topics.iter().map(topic).partition(|topic| topic.size == 0);
         let total = topics.iter().map(|topic| topic.size as usize).sum();
-        let habits =
-            Habits { isolation: memory.learned.isolation, from_earliest: memory.learned.from_earliest };
+        let habits = Habits {
+            isolation: memory.learned.isolation,
+            from_earliest: memory.learned.from_earliest,
+            waited_at: None,
+        };
         Self {
             topics,
             cursors: vec![Cursor::remembered(memory.commits_renewed); total],

@@ -7,7 +7,7 @@ use super::recent::Recent;
 use super::roster::Roster;
 use super::speed::{NOISE, Speed};
 use super::stops::Stop;
-use crate::scaling::{Learned, Secs};
+use crate::scaling::{Goal, Learned, Secs};
 
 /// Kafka's default `auto.commit.interval.ms`, assumed until one is measured.
 const USUAL_COMMIT_INTERVAL: Secs = 5.0;
@@ -18,8 +18,10 @@ const SLOW_AT_FIRST: Secs = 15.0;
 /// Without a measured speed, one batch is given no longer than this.
 const LONGEST_BATCH: Secs = 900.0;
 /// Commits of fewer records than this are not taken to wait for a count.
-const SMALLEST_COUNT: f64 = 5.0;
-/// A commit of this many times what a member can do, right to the log end, has skipped records.
+const SMALLEST_COUNT: f64 = 2.0;
+/// This many records at once are no slow jobs.
+const MANY_JOBS: f64 = 5.0;
+/// A commit of this many times what a member can do, out of a backlog, has skipped records.
 const JUMP: f64 = 10.0;
 
 #[derive(Clone, Debug, Default)]
@@ -125,7 +127,7 @@ impl Progress {
 
         // A commit that is seen with a new assignment may be the old owner's last.
         let (commits, due) = self.read_commits(partitions, roster, step, !anew);
-        self.learn(input, roster, &commits, &due, if anew { 0.0 } else { step });
+        self.learn(input, roster, &commits, &due, if anew { 0.0 } else { step }, elapsed);
         self.judge_stops(input, partitions, roster, step.min(2.0 * LONGEST_STEP), anew);
         self.reckon(partitions, roster, &commits, elapsed);
         if let Some(warm_up) =
@@ -160,7 +162,8 @@ impl Progress {
             commit.partitions += 1;
             let Some(from) = cursor.moved_from else { continue };
             let messages = (cursor.position - from) as f64;
-            if messages > most.max(JUMP) && self.members[member].silent_for <= self.patience() {
+            let owner = &self.members[member];
+            if messages > most.max(JUMP) && owner.is_behind() && owner.silent_for <= self.patience() {
                 continue;
             }
             handled += messages;
@@ -186,16 +189,26 @@ impl Progress {
         (commits, due)
     }
 
-    fn learn(&mut self, input: &Input, roster: &Roster, commits: &[Commit], due: &[f64], step: Secs) {
+    fn learn(
+        &mut self,
+        input: &Input,
+        roster: &Roster,
+        commits: &[Commit],
+        due: &[f64],
+        step: Secs,
+        elapsed: Secs,
+    ) {
         let (now, at, patience) = (self.commits_at, input.observation.at, self.patience());
         let queued = QUEUED.min(input.goal() / 2.0);
         let slow_at_first = self.speed.measured.is_some() && now - roster.assigned_at < SLOW_AT_FIRST;
         let (mut measured, mut least, mut longest_gap) = (Work::default(), Vec::new(), None::<(Secs, f64)>);
         for ((member, commit), &due) in self.members.iter_mut().zip(commits).zip(due) {
             member.due = due;
+            // The commits of a quiet group are read rarely, and for most of that time it had nothing to commit.
+            let waited = step.min(commit.oldest_left.max(commit.oldest_covered) + elapsed);
             if commit.messages == 0.0 {
                 let was_silent = member.silent_for > 0.0;
-                member.silent_for = if commit.left > 0.0 { member.silent_for + step } else { 0.0 };
+                member.silent_for = if commit.left > 0.0 { member.silent_for + waited } else { 0.0 };
                 member.batch = if was_silent { member.batch } else { member.batch.max(due) };
                 let batch = (member.batch * NOISE / self.speed.sure()).min(LONGEST_BATCH);
                 let batch = if self.speed.sure() > 0.0 { batch } else { 0.0 };
@@ -206,7 +219,7 @@ impl Progress {
                 }
                 continue;
             }
-            member.silent_for += step;
+            member.silent_for += waited;
             let (work, is_first) =
                 (Work { messages: commit.messages, secs: member.silent_for }, member.committed_at.is_none());
             // One long silence may have been an outage. Two in a row are how it works now.
@@ -245,7 +258,7 @@ impl Progress {
             // Some clients commit a job as they begin it, so only many at once show that jobs have become quick.
             let has_slow_jobs = self.speed.measured.is_some_and(|speed| speed * QUEUED < 1.0);
             let proven =
-                if has_slow_jobs && is_fresh && work.messages < SMALLEST_COUNT { 0.0 } else { sample.least };
+                if has_slow_jobs && is_fresh && work.messages < MANY_JOBS { 0.0 } else { sample.least };
             least.push((proven, is_batch || member.wait > input.goal() / 2.0));
             // A first commit of a whole batch cannot show when the work began.
             let busy = (work.messages / self.speed.sure()).max(self.job.largest());
@@ -296,8 +309,8 @@ impl Progress {
 
     /// How long a member may be silent over one batch or job before its partitions count as stuck.
     fn longest_silence(&self, input: &Input) -> Secs {
-        // The default `max.poll.interval.ms`; twice that for a step down on consumers that never showed a commit.
-        let unseen = self.job.count() == 0 && matches!(input.policy.goal, crate::scaling::Goal::MaxDelay(_));
+        // The default `max.poll.interval.ms`; twice that while no commit has shown how long a job takes.
+        let unseen = self.job.count() == 0 && matches!(input.policy.goal, Goal::MaxDelay(_));
         let grace = input.target.grace_period.map_or(0.0, |grace| grace.as_secs_f64());
         (if unseen { 600.0_f64 } else { 300.0 }).max(3.0 * self.job.usual().unwrap_or(0.0)).max(grace)
     }
