@@ -40,11 +40,7 @@ impl Site {
 
     /// A member that never commits for each client id, once the group has settled.
     pub async fn join(&self, group: &str, topic: &str, client_ids: &[String]) -> Result<Vec<Consumer>> {
-        let options = ConsumerOptions {
-            speed: Some(0.001),
-            commit_interval: None,
-            ..ConsumerOptions::new(group, &[topic])
-        };
+        let options = ConsumerOptions { commit_interval: None, ..ConsumerOptions::new(group, &[topic]) };
         let member = |id: &String| {
             self.kafka.consumer(&ConsumerOptions { client_id: Some(id.clone()), ..options.clone() })
         };
