@@ -57,11 +57,11 @@ serviceAccount:
   name: ""
   annotations: {}
 
-# The requests cover 1,000 busy scalers, and the limit 10,000. See docs/benchmarks.md.
+# The requests cover 1,000 busy scalers. See docs/benchmarks.md.
 resources:
   requests:
     cpu: 50m
-    memory: 96Mi
+    memory: 128Mi
   limits:
     memory: 1Gi
 

@@ -76,6 +76,8 @@ impl Fleet {
                 of.listeners.iter().map(|indices| indices.iter().map(|&i| names[i].clone()).collect());
             subscriptions.map(|topics| member(&kafka, jvm.as_ref(), &of, &group, topics)).collect()
         });
+        // A scaler that sees a rollout waits a minute before it believes in more than one member for each pod.
+        worker.until_ready(replicas).await?;
 
         let usual = json!({"consumerGroup": name, "goal": {"onePerPartition": true}, "behavior": {"scaleDownDelay": "8s"}});
         let scaler = ns.scaler(&name, merged(usual, json!({"mode": "Suspend"}))).await?;

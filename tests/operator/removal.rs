@@ -24,7 +24,8 @@ async fn run(world: &World, worker: &Workload, named: bool) -> Result<Pods> {
     until("every pod to be a member", async || {
         let members = world.kafka.members(&world.group).await?.len();
         let partitions = world.kafka.partitions(&world.topic).await? as usize;
-        Ok((members == replicas && holders(&pods, |_| true).len() == partitions).then_some(()))
+        let is_settled = members == replicas && world.kafka.is_stable(&world.group).await?;
+        Ok((is_settled && holders(&pods, |_| true).len() == partitions).then_some(()))
     })
     .await?;
     Ok(pods)

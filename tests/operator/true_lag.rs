@@ -114,12 +114,7 @@ async fn members_that_never_commit_keep_their_pods() -> Result<()> {
     for reset in ["latest", "earliest"] {
         let spec =
             json!({"consumerGroup": group, "offsetReset": reset, "behavior": {"scaleDownDelay": "15s"}});
-        let scaler = world
-            .scaler(
-                reset,
-                merged(merged(lag_per_replica(10), spec), json!({"scaleTargetRef": {"name": "worker"}})),
-            )
-            .await?;
+        let scaler = world.scaler("worker", merged(lag_per_replica(10), spec)).await?;
         scaler.until_condition("ScalingActive", false, "NoCommits").await?;
         operator.keeps(&worker, 2, 2 * A_WHILE).await?;
         scaler.delete().await?;

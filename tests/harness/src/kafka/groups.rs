@@ -60,6 +60,16 @@ impl Kafka {
         .await
     }
 
+    /// Whether a classic group has finished its rebalance.
+    pub async fn is_stable(&self, group: &str) -> Result<bool> {
+        let group = group.to_owned();
+        self.blocking(move |kafka| {
+            let list = kafka.admin.inner().fetch_group_list(Some(&group), PATIENCE)?;
+            Ok(list.groups().iter().any(|group| group.state() == "Stable"))
+        })
+        .await
+    }
+
     /// What Kafka's own ConsumerGroupCommand shows, sorted. It starts a JVM, so don't poll it.
     pub async fn describe(&self, group: &str) -> Result<Vec<ToolRow>> {
         let arguments =
