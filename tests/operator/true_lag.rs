@@ -102,6 +102,10 @@ async fn consumers_that_call_assign_show_their_lag_and_keep_their_pods() -> Resu
 
 #[tokio::test]
 async fn members_that_never_commit_keep_their_pods() -> Result<()> {
+    tokio::try_join!(never_commit("latest"), never_commit("earliest")).map(drop)
+}
+
+async fn never_commit(reset: &str) -> Result<()> {
     let (world, group) = (World::new("never", 4, 0).await?, unique("never"));
     let (kafka, worker) = (world.kafka.clone(), world.ns.deployment("worker", 2).await?);
     let options = ConsumerOptions { commit_interval: None, ..ConsumerOptions::new(&group, &[&world.topic]) };
@@ -111,14 +115,10 @@ async fn members_that_never_commit_keep_their_pods() -> Result<()> {
         .await?;
     let operator = world.ns.operator().await?;
 
-    for reset in ["latest", "earliest"] {
-        let spec =
-            json!({"consumerGroup": group, "offsetReset": reset, "behavior": {"scaleDownDelay": "15s"}});
-        let scaler = world.scaler("worker", merged(lag_per_replica(10), spec)).await?;
-        scaler.until_condition("ScalingActive", false, "NoCommits").await?;
-        operator.keeps(&worker, 2, 2 * A_WHILE).await?;
-        scaler.delete().await?;
-    }
+    let spec = json!({"consumerGroup": group, "offsetReset": reset, "behavior": {"scaleDownDelay": "15s"}});
+    let scaler = world.scaler("worker", merged(lag_per_replica(10), spec)).await?;
+    scaler.until_condition("ScalingActive", false, "NoCommits").await?;
+    operator.keeps(&worker, 2, 2 * A_WHILE).await?;
     assert_eq!(worker.counts().await?, [2]);
     Ok(())
 }
