@@ -207,7 +207,9 @@ impl Group {
             leaving = 1;
         }
         self.members.iter_mut().rev().take(leaving).for_each(|member| member.leaves_at = Some(now));
-        if due > 0 || self.members.iter().any(|member| member.leaves_at.is_some_and(|at| at <= now)) {
+        let is_changing =
+            |member: &Member| member.must_rejoin || member.leaves_at.is_some_and(|at| at <= now);
+        if due > 0 || self.members.iter().any(is_changing) {
             self.rebalance();
         }
     }
@@ -215,6 +217,12 @@ impl Group {
     /// Brings the members in line with the running pods, and deals the partitions again.
     fn rebalance(&mut self) {
         let Self { workload, members, partitions, rng, now, .. } = self;
+        let awaits_polls = matches!(workload.commits, Commits::AfterPoll(_))
+            && members.iter().any(|member| member.is_working(*now) && !member.is_between_polls());
+        members.iter_mut().for_each(|member| member.must_rejoin = awaits_polls);
+        if awaits_polls {
+            return self.rebalancing_until = *now + 2;
+        }
         for mut member in members.extract_if(.., |member| member.leaves_at.is_some_and(|at| at <= *now)) {
             self.cut_jobs += u32::from(member.drop_lost_job(partitions));
         }
@@ -243,7 +251,7 @@ impl Group {
                     // A consumer commits what it gives up.
                     Commits::ByTime | Commits::Stale => partition.log.commit = partition.log.position,
                     // Or else the next owner handles it again.
-                    Commits::ByCount(_) | Commits::AfterFetch => {
+                    Commits::ByCount(_) | Commits::AfterFetch | Commits::AfterPoll(_) => {
                         let again = partition.log.position - partition.log.commit;
                         stop += (again / workload.member_capacity()) as u32;
                     }

@@ -21,6 +21,8 @@ pub struct Member {
     pub works_from: u32,
     /// Its pod has gone, and it stays in the group until then.
     pub leaves_at: Option<u32>,
+    /// A rebalance has begun, so it begins no other poll.
+    pub must_rejoin: bool,
     speed: f64,
     next_commit: f64,
     /// What waits for it in this second, and how much of that it can handle.
@@ -28,6 +30,8 @@ pub struct Member {
     planned: f64,
     /// What was fetched and is not yet handled: a partition, and its number of messages.
     turns: VecDeque<(usize, f64)>,
+    /// What it has handled of the poll in hand.
+    polled: f64,
     job: Option<Job>,
 }
 
@@ -48,17 +52,23 @@ impl Member {
             partitions: Vec::new(),
             works_from: now + workload.warm_up.as_secs() as u32,
             leaves_at: None,
+            must_rejoin: false,
             speed: vary(workload.speed_noise, rng),
             next_commit: f64::from(now) + workload.commit_interval.as_secs_f64() * rng.f64(),
             backlog: 0.0,
             planned: 0.0,
             turns: VecDeque::new(),
+            polled: 0.0,
             job: None,
         }
     }
 
     pub fn is_working(&self, now: u32) -> bool {
         self.works_from <= now && self.leaves_at.is_none()
+    }
+
+    pub fn is_between_polls(&self) -> bool {
+        self.polled == 0.0 || self.turns.is_empty()
     }
 
     /// Gives up its job unless it still holds that partition, and says whether it lost one.
@@ -150,37 +160,46 @@ impl Member {
         now: u32,
         waits: &mut Waits,
     ) -> f64 {
-        let Self { turns, partitions: held, .. } = self;
         while left > NOTHING {
-            let all = workload.client == Client::Java && turns.is_empty();
-            for &index in held.iter() {
-                let partition = &mut partitions[index];
-                if partition.flows(now)
-                    && (std::mem::take(&mut partition.refetch) || all)
-                    && partition.ready > NOTHING
-                {
-                    turns.push_back((index, partition.ready.min(FETCH)));
+            if self.is_between_polls() && self.must_rejoin {
+                return 0.0;
+            }
+            self.fetch(partitions, workload, now);
+            let Some((index, fetched)) = self.turns.pop_front() else { break };
+            let poll = if let Commits::AfterPoll(most) = workload.commits { most } else { u32::MAX };
+            let partition = &mut partitions[index];
+            let messages = fetched.min(left).min(partition.ready).min(f64::from(poll) - self.polled);
+            partition.log.consume(now, messages, waits);
+            partition.ready -= messages;
+            left -= messages;
+            if messages + NOTHING < fetched {
+                self.turns.push_front((index, fetched - messages));
+                // What is left of this turn is held.
+                left = if partition.ready > NOTHING { left } else { 0.0 };
+            }
+            if matches!(workload.commits, Commits::AfterFetch | Commits::AfterPoll(_)) {
+                self.polled += messages;
+                if self.turns.is_empty() || self.polled + NOTHING >= f64::from(poll) {
+                    self.polled = 0.0;
+                    for &index in &self.partitions {
+                        partitions[index].log.commit = partitions[index].log.position;
+                    }
                 }
-            }
-            if turns.is_empty() {
-                break;
-            }
-            while left > NOTHING
-                && let Some((index, fetched)) = turns.pop_front()
-            {
-                let (partition, messages) = (&mut partitions[index], fetched.min(left));
-                partition.log.consume(now, messages, waits);
-                partition.ready -= messages;
-                left -= messages;
-                if messages + NOTHING < fetched {
-                    turns.push_front((index, fetched - messages));
-                }
-            }
-            if turns.is_empty() && workload.commits == Commits::AfterFetch {
-                held.iter().for_each(|&index| partitions[index].log.commit = partitions[index].log.position);
             }
         }
         left
+    }
+
+    /// Gives a turn to each partition whose fetch is gone, or in Java's order to all once none is left.
+    fn fetch(&mut self, partitions: &mut [Partition], workload: &Workload, now: u32) {
+        let all = workload.client == Client::Java && self.turns.is_empty();
+        for &index in &self.partitions {
+            let partition = &mut partitions[index];
+            let found = if workload.sleeps_on_hold { partition.log.backlog() } else { partition.ready };
+            if partition.flows(now) && (std::mem::take(&mut partition.refetch) || all) && found > NOTHING {
+                self.turns.push_back((index, found.min(FETCH)));
+            }
+        }
     }
 
     /// Handles whole messages one at a time, the oldest first.

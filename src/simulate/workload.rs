@@ -24,6 +24,8 @@ pub struct Workload {
     pub job_spread: Option<f64>,
     /// Each message of the last topic is left alone until it is this old, as a retry is.
     pub hold: Duration,
+    /// A member sleeps on such a message when its turn comes, and does not go on with other partitions.
+    pub sleeps_on_hold: bool,
     /// Messages a second that all pods together cannot exceed, as behind one database.
     pub shared_limit: Option<f64>,
     /// From asking for a pod until it joins the group.
@@ -80,6 +82,8 @@ pub enum Commits {
     ByCount(u32),
     /// When it has handled all that one fetch brought. Needs [`Client::Java`]'s order.
     AfterFetch,
+    /// The same, but at the latest after this many messages. A rebalance waits for that commit.
+    AfterPoll(u32),
 }
 
 /// The order in which a member handles what waits in its partitions.
@@ -113,6 +117,7 @@ impl Default for Workload {
             speed_noise: 0.0,
             job_spread: None,
             hold: Duration::ZERO,
+            sleeps_on_hold: false,
             shared_limit: None,
             startup: Duration::from_secs(20),
             warm_up: Duration::ZERO,
@@ -182,10 +187,11 @@ impl Workload {
             self.job_spread.is_none_or(|spread| (0.0..1.0).contains(&spread)),
             "the jobs' spread must be at least 0 and below 1",
         )?;
-        require(self.commits != Commits::ByCount(0), "commits by count need a count above 0")?;
+        let has_no_count = matches!(self.commits, Commits::ByCount(0) | Commits::AfterPoll(0));
+        require(!has_no_count, "commits by count need a count above 0")?;
         let fetches = self.client == Client::Java && self.job_spread.is_none();
         require(
-            self.commits != Commits::AfterFetch || fetches,
+            !matches!(self.commits, Commits::AfterFetch | Commits::AfterPoll(_)) || fetches,
             "commits after a fetch need Java's order of reading",
         )?;
         require(self.initial_replicas <= Some(most), &format!("the first replicas must be at most {most}"))?;
