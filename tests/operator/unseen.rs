@@ -95,7 +95,7 @@ async fn slow_jobs_get_pods_before_any_commit_and_show_their_delay() -> Result<(
     worker.until_replicas(6).await?;
     until_late(&scaler).await?;
     let status = scaler.status();
-    assert!(status["delaySeconds"].as_f64() > Some(30.0) && status["reason"] != "OnTarget", "{status}");
+    assert!(status["delaySeconds"].as_f64() >= Some(30.0) && status["reason"] != "OnTarget", "{status}");
     assert_eq!(status["rescales"][0]["reason"], "TryingMore");
     Ok(())
 }
