@@ -85,7 +85,7 @@ impl Intervals {
     pub fn log_ends(&self, hints: PollHints) -> Duration {
         let interval = match hints.urgency {
             Urgency::Normal => self.per_group(20, 2_000, 20_000).min(needed_for(hints.goal)),
-            Urgency::Urgent => self.per_urgent_partition(125).min(5 * SECOND),
+            Urgency::Urgent => self.per_urgent_partition(250).min(5 * SECOND),
         };
         STEP * (interval.div_duration_f64(STEP).ceil() as u32).max(1)
     }
