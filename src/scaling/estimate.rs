@@ -50,6 +50,8 @@ pub struct Estimate<'a> {
     pub back: Option<&'a Proposal>,
     /// The most pods that help under a limit which they share.
     pub ceiling: Option<&'a Proposal>,
+    /// The fewest pods that the consumers need whatever their load.
+    pub floor: Option<Proposal>,
     pub outgrown: &'a VecDeque<Outgrown>,
     /// How long the readings have had no gap.
     pub watched_for: Secs,

@@ -37,6 +37,18 @@ fn a_step_in_load_on_consumers_that_commit_whole_fetches_is_met_and_undone() {
 }
 
 #[test]
+fn a_step_in_load_is_met_before_polls_grow_so_long_that_a_rebalance_must_wait() {
+    let late = (120..130).map(|at| {
+        let trace = Trace::steps("step", &[(at, 6.0), (4 * MINUTE, 30.0), (6 * MINUTE, 6.0)]);
+        let workload =
+            Workload { commits: Commits::AfterPoll(500), speed_noise: 0.1, seed: at.into(), ..slow(1) };
+        start(&trace, &workload).run(|_| {}).late_percent
+    });
+    let late: Vec<f64> = late.collect();
+    assert!(late.iter().sum::<f64>() < 1.5 * late.len() as f64, "{late:?}");
+}
+
+#[test]
 fn a_pile_of_slow_jobs_gets_pods_within_the_goal_and_shows_its_true_delay() {
     let trace = level(0.0);
     let mut run = start(&trace, &jobs(70.0, 0.0));
@@ -80,35 +92,6 @@ fn a_step_down_waits_for_the_last_long_job() {
         assert!(!fell || run.cut_jobs() == cut, "a step down at {second} s cut a job short");
     }
     assert_eq!((run.replicas(), run.backlog()), (1, 0.0));
-}
-
-#[test]
-fn held_records_get_one_trial_are_named_and_do_not_hide_a_real_overload() {
-    for hold in [40, 90, 600] {
-        let trace = Trace::steps("held", &[(3 * HOUR, 2.0), (HOUR, 250.0)]);
-        let mut run = start(&trace, &Workload { hold: secs(hold), client: Client::Java, ..twelve(1) });
-        let counts = run.counts_in(HOUR);
-        assert!(counts.len() <= 2 && run.replicas() == 1, "{hold}: {counts:?}");
-        assert_eq!(run.diagnosis(Reason::StandingDelay).is_some(), hold > 60);
-        run.restart_operator();
-        assert_eq!(run.counts_in(2 * HOUR), [0; 0]);
-        assert_eq!(run.decision().unwrap().figures.pod_capacity, None);
-        run.counts_in(50 * MINUTE);
-        assert!(run.replicas() == 3 && run.delay() < secs(hold + 10), "{hold}: {:?}", run.delay());
-        assert!(!run.ever_diagnosed().contains(&Reason::ScalingIneffective));
-    }
-}
-
-#[test]
-fn a_held_retry_topic_beside_a_busy_one_changes_nothing() {
-    let weights = [[100.0; 6], [0.1; 6]].concat();
-    let retries =
-        Workload { topics: vec![6, 6], skew: Skew::Weights(weights), hold: secs(2 * MINUTE), ..twelve(2) };
-    let trace = level(150.0);
-    let mut run = start(&trace, &retries);
-    let counts = run.counts_in(3 * HOUR);
-    assert!(counts.len() <= 4 && run.replicas() == 2, "{counts:?}");
-    assert!(run.ever_diagnosed().iter().all(|&reason| reason == Reason::StandingDelay));
 }
 
 #[test]

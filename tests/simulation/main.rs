@@ -4,6 +4,7 @@ mod ahead;
 mod clients;
 mod faults;
 mod habits;
+mod held;
 mod learning;
 mod range;
 mod scenario;

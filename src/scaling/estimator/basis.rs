@@ -65,6 +65,7 @@ impl Estimator {
                 && may_guess
                 && (progress.speed.least_is_strained
                     || is_swamped
+                    || progress.is_outrun()
                     || progress.overdue().next().is_some()) =>
             {
                 (sure, Basis::Least)

@@ -2,6 +2,7 @@
 
 use super::Estimator;
 use super::input::Input;
+use super::member::MemberWork;
 use super::roster::LOOP_WINDOW;
 use crate::scaling::{Goal, Reason, Secs, Why, count, grouped, rate, span};
 
@@ -91,7 +92,11 @@ impl Estimator {
         let (window, backlogs) =
             (HOT_WINDOW.max(30.0 / speed).min(self.partitions.ends.span()), &self.progress.backlogs);
         let arrivals = self.partitions.ends.arrivals(window);
-        let behind = (0..backlogs.len()).filter(|&index| backlogs[index] > (speed * input.goal()).max(5.0));
+        let has_queue = |index: usize| {
+            self.roster.owner(index).is_some_and(|owner| self.progress.members[owner].has_queue())
+        };
+        let behind = (0..backlogs.len())
+            .filter(|&index| backlogs[index] > (speed * input.goal()).max(5.0) && has_queue(index));
         let hot: Vec<(usize, f64)> = behind
             .map(|index| (index, arrivals(index) / window))
             .filter(|&(_, gets)| gets > 1.1 * speed)
@@ -127,6 +132,9 @@ impl Estimator {
     }
 
     pub(super) fn standing(&self, input: &Input) -> Option<Why> {
+        if let Some(floor) = self.pods_for_sleepers(input) {
+            return Some(floor.why);
+        }
         let delays =
             self.partitions.topics.iter().filter_map(|topic| Some((&topic.name, topic.standing.delay?)));
         let (topic, delay) =
@@ -141,7 +149,10 @@ impl Estimator {
 
     fn short_grace(&self, input: &Input) -> Option<Why> {
         let (job, grace) = (self.progress.job.usual()?, input.target.grace_period?.as_secs_f64());
-        (job > grace && self.progress.speed.measured.is_some()).then(|| {
+        // A first silence may have been a wait.
+        let is_sure = self.progress.job.count() > 1
+            && (!self.trials.follows_silence() || self.progress.members.iter().any(MemberWork::has_pace));
+        (job > grace && is_sure && self.progress.speed.measured.is_some()).then(|| {
             let message = format!(
                 "a message takes about {}, but a pod is given only {} to stop, so a step down or a release can \
                  cut one short: raise terminationGracePeriodSeconds",

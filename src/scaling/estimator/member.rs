@@ -9,6 +9,8 @@ const SHORTEST_SAMPLE: Secs = 9.0;
 const LONGEST_SAMPLE: Secs = 600.0;
 /// A queue has changed, and so is no standing wait, once it differs by this much work.
 const DRIFT: Secs = 8.0;
+/// A commit that only trails the work leaves up to this many times what it covers.
+const OUTRUN: f64 = 2.0;
 /// What a member does without a queue is averaged over about this long.
 const TALLY: Secs = 120.0;
 
@@ -75,6 +77,8 @@ pub struct MemberWork {
     pub is_stalled: bool,
     /// So it was before its last commit.
     pub was_stalled: bool,
+    /// How long its last commit took, if that left far more than it covered.
+    outrun_after: Option<Secs>,
     /// How long records waited for it, as of its last commit.
     pub wait: Secs,
     /// The longest wait of a record that it handled lately, and until when that counts.
@@ -118,7 +122,17 @@ impl MemberWork {
 
     /// Nothing is left for it.
     pub fn catch_up(&mut self) {
-        (self.period, self.wait, self.batch) = (None, 0.0, 0.0);
+        (self.period, self.wait, self.batch, self.outrun_after) = (None, 0.0, 0.0, None);
+    }
+
+    /// It commits whole batches, and each is longer than the last: over `usual`, and far smaller than what waits.
+    pub fn is_outrun(&self, usual: Secs) -> bool {
+        self.outrun_after.is_some_and(|took| took.max(self.silent_for) > usual)
+    }
+
+    /// It has committed twice since the last rebalance.
+    pub fn has_pace(&self) -> bool {
+        self.tally.secs > 0.0
     }
 
     pub fn is_behind(&self) -> bool {
@@ -149,6 +163,8 @@ impl MemberWork {
         self.wait = commit.oldest_left.min(self.served.0);
 
         let is_first = self.committed_at.replace(now).is_none();
+        let leaves_more = self.due - 2.0 * self.due.sqrt() > OUTRUN * commit.messages;
+        self.outrun_after = (leaves_more && !is_first).then_some(self.silent_for);
         let work = Work { messages: commit.messages, secs: self.silent_for };
         // Of few messages that took time, some may have been quick by luck.
         let sure =

@@ -1,7 +1,8 @@
 //! All measurement of one group. It turns readings into an [`Estimate`](super::estimate::Estimate), and decides nothing.
 //!
 //! `partitions`, `cursor`, `markers` and `ends` find what waits and since when. `roster` follows members and
-//! rescales. `progress`, `member`, `stops`, `speed` and `standing` read the commits. `trials` judges steps up.
+//! rescales. `progress`, `member`, `stops`, `speed`, `waits` and `standing` read the commits. `trials` judges
+//! steps up.
 //! `summary`, `arrivals`, `basis` and `holds` make the estimate; `lateness`, `figures` and `diagnose` what is shown.
 
 mod arrivals;
@@ -26,6 +27,7 @@ mod standing;
 mod stops;
 mod summary;
 mod trials;
+mod waits;
 
 pub use self::input::Input;
 use self::lateness::Lateness;
@@ -36,13 +38,10 @@ use self::progress::{LONGEST_STEP, Progress};
 use self::roster::Roster;
 use self::trials::Trials;
 use super::spread::by_member;
-use super::{GroupMemory, Learned, Observation, OffsetReset, Secs, Target, Why, duration, span};
+use super::{GroupMemory, Learned, Observation, OffsetReset, Secs, Target, Why, duration};
 
 /// An overload is a lasting one when the mean over this long shows it.
 const LASTING: Secs = 300.0;
-/// A wait is taken for a standing one after this long, or sooner while more pods are on trial.
-const STANDING_AFTER: Secs = 300.0;
-const STANDING_ON_TRIAL_AFTER: Secs = 60.0;
 
 #[derive(Clone, Debug, Default)]
 pub struct Estimator {
@@ -112,7 +111,7 @@ impl Estimator {
     pub fn read_members(&mut self, input: &Input) {
         self.follow(input);
         let anew = self.roster.observe(input, &self.partitions, self.step.min(LONGEST_STEP));
-        self.find_standing_delays(anew);
+        self.read_waits(anew);
         self.progress.observe(input, &self.partitions, &self.roster, anew, self.step);
         self.trials.observe(input, &self.partitions, &self.roster, &mut self.progress);
         self.lateness.observe(&mut self.partitions, &self.progress, input.goal());
@@ -161,63 +160,5 @@ impl Estimator {
             .zip(self.member_rates(LONGEST_STEP))
             .map(|(member, rate)| if member.has_queue() { speed } else { rate.min(speed) })
             .sum()
-    }
-
-    fn find_standing_delays(&mut self, anew: bool) {
-        // The queue of a member that gets about as much as it can do changes slowly, so it takes longer to rule out.
-        let is_busy = |&speed: &f64| {
-            self.member_rates(STANDING_ON_TRIAL_AFTER).into_iter().any(|rate| 2.0 * rate > speed)
-        };
-        let is_unclear = self.progress.members.iter().any(|member| member.is_behind())
-            && self.progress.speed.measured.filter(is_busy).is_some();
-        let Self { partitions, progress, roster, trials, .. } = self;
-        if anew || roster.short_since.is_some() {
-            return partitions.topics.iter_mut().for_each(|topic| topic.standing.interrupt());
-        }
-        let mut waits = vec![None::<[Secs; 2]>; partitions.topics.len()];
-        for (index, cursor) in
-            partitions.cursors.iter().enumerate().filter(|(_, cursor)| cursor.moved_from.is_some())
-        {
-            let wait = partitions.age(index, cursor.position - 1);
-            // A member that committed nothing else meanwhile may have spent that time on the record.
-            let silent_for = roster
-                .owner(index)
-                .and_then(|owner| progress.members.get(owner))
-                .map_or(wait, |member| member.silent_for);
-            if wait >= 2.0 * silent_for || wait < progress.patience() {
-                waits[cursor.topic] = Some(
-                    waits[cursor.topic].map_or([wait; 2], |[least, most]| [least.min(wait), most.max(wait)]),
-                );
-            }
-        }
-        let needed = match (trials.is_open(), is_unclear && !trials.is_guessing()) {
-            (_, true) => 2.0 * STANDING_AFTER,
-            (true, false) => STANDING_ON_TRIAL_AFTER,
-            (false, false) => STANDING_AFTER,
-        };
-        let (lag, lags): (u64, Vec<u64>) = (
-            partitions.lag(),
-            partitions.by_topic().map(|(_, cursors)| cursors.iter().map(|it| it.lag()).sum()).collect(),
-        );
-        let is_only = partitions.topics.len() == 1;
-        for ((topic, waits), topic_lag) in partitions.topics.iter_mut().zip(waits).zip(lags) {
-            let Some(waits @ [_, wait]) = waits else { continue };
-            let is_new = topic.standing.delay.is_none_or(|known| (wait - known).abs() > progress.patience());
-            if topic.standing.follow(waits, partitions.at, progress.commit_interval(), needed) && is_new {
-                progress.members.iter_mut().for_each(member::MemberWork::catch_up);
-                // A retry topic's wait says nothing of a step that was made for another topic's queue.
-                if !(is_only
-                    || (2 * topic_lag > lag && (trials.is_guessing() || progress.speed.measured.is_none())))
-                {
-                    continue;
-                }
-                progress.speed.doubt();
-                trials.give_up(&format!(
-                    "records of {} wait {} however many pods run",
-                    topic.name,
-                    span(wait)
-                ));
-            }
-        }
     }
 }

@@ -231,9 +231,9 @@ impl Partitions {
         }
     }
 
-    /// The wait in this partition that pods do not change.
+    /// The longest wait in this partition that shows no queue.
     pub fn standing(&self, index: usize) -> Secs {
-        self.topics[self.cursors[index].topic].standing.delay.unwrap_or(0.0)
+        self.topics[self.cursors[index].topic].standing.longest(self.at)
     }
 
     pub fn lag(&self) -> u64 {

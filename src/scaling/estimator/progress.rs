@@ -20,7 +20,7 @@ const LONGEST_BATCH: Secs = 900.0;
 /// Commits of fewer records than this are not taken to wait for a count.
 const SMALLEST_COUNT: f64 = 2.0;
 /// This many records at once are no slow jobs.
-const MANY_JOBS: f64 = 5.0;
+pub const MANY_JOBS: f64 = 5.0;
 /// A commit of this many times what a member can do, out of a backlog, has skipped records.
 const JUMP: f64 = 10.0;
 
@@ -81,6 +81,11 @@ impl Progress {
     pub fn overdue(&self) -> impl Iterator<Item = &MemberWork> {
         let patience = self.patience() + self.job.usual().unwrap_or(0.0);
         self.members.iter().filter(move |member| member.due > 0.0 && member.silent_for > patience)
+    }
+
+    /// Some member's batches grow. A rebalance may wait for one, so pods cannot wait until a speed shows.
+    pub fn is_outrun(&self) -> bool {
+        self.members.iter().any(|member| member.is_outrun(self.commit_interval() + self.step / 2.0))
     }
 
     /// Pods were added, so the next assignment shows how long they take to work.

@@ -2,6 +2,10 @@
 //!
 //! A queue grows or shrinks. A wait that stays the same while the member goes on with other records is one
 //! that the consumer chose, such as a retry's, or else only its commits trail the work. Pods do not change it.
+//!
+//! A member that waits by sleeping can sleep on a new record of one partition while older ones of another are
+//! due. That adds up to one more delay. Some do so only after a rebalance, and some for as long as they hold
+//! several partitions.
 
 use std::time::Duration;
 
@@ -10,12 +14,20 @@ use crate::scaling::Secs;
 /// A shorter wait is lost in the time between commits and readings.
 const SHORTEST: Secs = 15.0;
 /// The most that readings and commits make one wait differ from another.
-const BLUR: Secs = 6.0;
+pub const BLUR: Secs = 6.0;
+/// Members that were seen to sleep past due records are given several partitions again after this long.
+const SLEEP_COUNTS_FOR: Secs = 86_400.0;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Standing {
     /// How long a topic's records wait however many pods there are.
     pub delay: Option<Secs>,
+    /// Until then, members are taken to sleep past due records whenever they hold several partitions.
+    sleeps_until: Secs,
+    /// Until then, one may do so because of a rebalance.
+    excused_until: Secs,
+    /// The partition that a member seemed to sleep on at its last commit.
+    overtaking: Option<usize>,
     run: Option<Run>,
 }
 
@@ -28,31 +40,65 @@ struct Run {
     longest: Secs,
 }
 
+pub struct Overtaking {
+    pub partition: usize,
+    /// Its records were written after the last rebalance.
+    pub is_after_rebalance: bool,
+}
+
 impl Standing {
     pub fn restore(delay: Option<Duration>) -> Self {
-        Self { delay: delay.map(|delay| delay.as_secs_f64()), run: None }
+        Self { delay: delay.map(|delay| delay.as_secs_f64()), ..Self::default() }
     }
 
-    pub fn interrupt(&mut self) {
-        self.run = None;
+    /// The longest wait that shows no queue.
+    pub fn longest(&self, now: Secs) -> Secs {
+        self.delay.unwrap_or(0.0) * if now < self.sleeps_until.max(self.excused_until) { 2.0 } else { 1.0 }
+    }
+
+    pub fn sleeps_past_due_records(&self, now: Secs) -> bool {
+        now < self.sleeps_until
+    }
+
+    /// Partitions are changing hands. What waits then is handled one delay and `patience` later.
+    pub fn interrupt(&mut self, now: Secs, patience: Option<Secs>) {
+        let until = self.delay.zip(patience).map_or(0.0, |(delay, patience)| now + delay + patience);
+        (self.run, self.overtaking, self.excused_until) = (None, None, until);
     }
 
     /// The newest records of some commits had waited from `least` to `wait`. Concludes once a run has lasted
     /// `needed`, and says so.
     pub fn follow(&mut self, [least, wait]: [Secs; 2], now: Secs, interval: Secs, needed: Secs) -> bool {
-        self.delay.take_if(|delay| least < *delay / 2.0);
+        if self.delay.is_some_and(|delay| least < delay / 2.0) {
+            *self = Self { run: self.run, ..Self::default() };
+        }
         let widen =
             |run: Run| Run { shortest: run.shortest.min(least), longest: run.longest.max(wait), ..run };
         let is_even =
             |run: &Run| run.longest - run.shortest <= (2.0 * BLUR + interval + 0.05 * wait).min(wait / 2.0);
         let start = Run { since: now, first: wait, shortest: least, longest: wait };
         let run = self.run.map(widen).filter(is_even).unwrap_or(start);
-        self.run = (least >= SHORTEST).then_some(run);
-        let concluded =
-            least >= SHORTEST && now - run.since >= needed.max(wait) && (wait - run.first).abs() <= BLUR;
+        let has_lasted = least >= SHORTEST && now - run.since >= needed.max(wait);
+        let concluded = has_lasted && (wait - run.first).abs() <= BLUR;
+        self.run = (least >= SHORTEST).then_some(if has_lasted { start } else { run });
         if concluded {
-            (self.delay, self.run) = (Some(run.longest), None);
+            self.delay = Some(run.longest);
         }
         concluded
+    }
+
+    /// Takes in the partitions whose records were handled just as they came due, while their member left much
+    /// older ones waiting. A member that works in turns does so too, but not twice in a row in one partition.
+    pub fn watch_sleep(&mut self, overtaking: &[Overtaking], now: Secs) {
+        let again = overtaking.iter().find(|it| Some(it.partition) == self.overtaking);
+        if again.is_some_and(|it| it.is_after_rebalance) {
+            self.sleeps_until = now + SLEEP_COUNTS_FOR;
+        }
+        self.overtaking = again.or(overtaking.first()).map(|it| it.partition);
+    }
+
+    /// Some record has waited longer than any sleep explains.
+    pub fn doubt_sleep(&mut self) {
+        (self.sleeps_until, self.overtaking) = (0.0, None);
     }
 }

@@ -49,11 +49,10 @@ pub fn plan(estimate: &Estimate, forecast: &Forecast, counts: Counts, behavior: 
     if let Some(back) = estimate.back.into_iter().chain(ceiling).find(|back| back.replicas < counts.current) {
         return plan(back.clone());
     }
-    let reserve = forecast
-        .reserve
-        .as_ref()
-        .map(words::reserve)
-        .filter(|reserve| reserve.replicas <= options.counts.most);
+    let most = options.counts.most;
+    let reserve = forecast.reserve.as_ref().map(words::reserve).filter(|reserve| reserve.replicas <= most);
+    let needed = estimate.floor.clone().map(|floor| Proposal { replicas: floor.replicas.min(most), ..floor });
+    let floor = reserve.into_iter().chain(needed).max_by_key(|floor| floor.replicas);
     let up = up::consider(&options);
     let is_limited = matches!(up, Up::Cannot);
     if let Up::To(more) = up {
@@ -61,7 +60,7 @@ pub fn plan(estimate: &Estimate, forecast: &Forecast, counts: Counts, behavior: 
             !options.sustains(&options.owners(more.replicas), estimate.rate, estimate.speeds.up.max(1e-9))
                 && more.why.reason != Reason::RiseExpected;
         return Plan {
-            proposal: reserve.filter(|reserve| reserve.replicas > more.replicas).unwrap_or(more),
+            proposal: floor.filter(|floor| floor.replicas > more.replicas).unwrap_or(more),
             is_limited,
         };
     }
@@ -70,15 +69,15 @@ pub fn plan(estimate: &Estimate, forecast: &Forecast, counts: Counts, behavior: 
         Some(hold @ (Hold::Wholly(_) | Hold::ExceptForArrivals(_) | Hold::FromFalling(_))) => {
             keep(hold.why().clone())
         }
-        _ if reserve.as_ref().is_some_and(|reserve| reserve.replicas > counts.current) => {
-            reserve.expect("it was just seen")
+        _ if floor.as_ref().is_some_and(|floor| floor.replicas > counts.current) => {
+            floor.expect("it was just seen")
         }
         hold => down::consider(&options, behavior).unwrap_or_else(|| {
             let fault = hold.as_ref().map(|hold| hold.why().clone());
             let at_ceiling = ceiling.filter(|_| is_limited).map(|ceiling| ceiling.why.clone());
-            let reserved = reserve
-                .filter(|reserve| reserve.replicas == counts.current && counts.current > 1)
-                .map(|reserve| reserve.why);
+            let reserved = floor
+                .filter(|floor| floor.replicas == counts.current && counts.current > 1)
+                .map(|floor| floor.why);
             keep(fault.or(at_ceiling).unwrap_or_else(|| steady(&options, is_limited, reserved)))
         }),
     };

@@ -183,18 +183,20 @@ fn for_backlog(options: &Options, premise: Premise, stay: Outcome, pods: Replica
         &options.owners(pods),
         estimate.loads.iter().map(|load| load.share * estimate.rate),
     ));
+    let have_waited =
+        if estimate.backlog().round() == 1.0 { "message has waited" } else { "messages have waited" };
     let (oldest, more) = (span(estimate.delay), count(pods, "pod"));
     let (reason, message) = match estimate.speeds.basis {
         Basis::Silence => (
             Reason::TryingMore,
             format!(
-                "{waiting} messages have waited up to {oldest} and no member commits any, so {more} are tried; they go again if that changes nothing"
+                "{waiting} {have_waited} up to {oldest} and no member commits any, so {more} are tried; they go again if that changes nothing"
             ),
         ),
         Basis::Least => (
             Reason::TryingMore,
             format!(
-                "{waiting} messages have waited up to {oldest}, {arriving} arrive and a member has shown only {speed}, so {more} are tried; they go again if that changes nothing"
+                "{waiting} {have_waited} up to {oldest}, {arriving} arrive and a member has shown only {speed}, so {more} are tried; they go again if that changes nothing"
             ),
         ),
         _ if premise.rate == 0.0 && estimate.owners.is_empty() => (

@@ -1,0 +1,149 @@
+//! Reads from the commits how long each topic's records wait, and acts on a standing delay.
+
+use super::Estimator;
+use super::input::Input;
+use super::member::MemberWork;
+use super::progress::MANY_JOBS;
+use super::standing::{BLUR, Overtaking};
+use crate::scaling::estimate::MARGIN;
+use crate::scaling::{Proposal, Reason, Secs, span};
+
+/// A wait is taken for a standing one after this long, or sooner while more pods are on trial.
+const STANDING_AFTER: Secs = 300.0;
+const STANDING_ON_TRIAL_AFTER: Secs = 60.0;
+/// Batches that follow each other without a break must take the same time this often.
+const EVEN_BATCHES: f64 = 4.0;
+
+/// What the commits of one reading show of a topic.
+#[derive(Clone, Copy)]
+struct Waits {
+    /// The least and the most that a commit's newest record had waited.
+    range: [Secs; 2],
+    /// A member may have spent that time on its batch.
+    may_be_work: bool,
+}
+
+impl Estimator {
+    pub(super) fn read_waits(&mut self, anew: bool) {
+        if anew || self.roster.short_since.is_some() {
+            // Pods that were added for a queue are judged by all that is due.
+            let patience = (!self.trials.is_open()).then(|| self.progress.patience());
+            let now = self.partitions.at;
+            return self
+                .partitions
+                .topics
+                .iter_mut()
+                .for_each(|topic| topic.standing.interrupt(now, patience));
+        }
+        self.find_standing_delays();
+        self.find_sleepers();
+    }
+
+    /// The pods that give each partition its own member, where members that hold several make records late.
+    pub(super) fn pods_for_sleepers(&self, input: &Input) -> Option<Proposal> {
+        let sleeping = self.partitions.topics.iter().filter_map(|topic| {
+            let delay = topic.standing.delay.filter(|&delay| 2.0 * delay > MARGIN * input.goal())?;
+            let has_traffic = self.partitions.ends.rate(STANDING_AFTER + 2.0 * delay) > 0.0;
+            (has_traffic && topic.standing.sleeps_past_due_records(input.now)).then_some((topic, delay))
+        });
+        let (topic, delay) = sleeping.max_by_key(|(topic, _)| topic.size)?;
+        let message = format!(
+            "members sleep on each record of {} until it is about {} old, and meanwhile leave due records of \
+             their other partitions waiting, so each partition gets its own member; a consumer that pauses the \
+             partition instead needs fewer",
+            topic.name,
+            span(delay)
+        );
+        Some(Proposal::new(topic.size.div_ceil(input.members_per_pod.max(1)), Reason::StandingDelay, message))
+    }
+
+    /// For each topic.
+    fn waits(&self) -> Vec<Option<Waits>> {
+        let Self { partitions, progress, roster, .. } = self;
+        let mut waits = vec![None::<Waits>; partitions.topics.len()];
+        for (index, cursor) in partitions.cursors.iter().enumerate() {
+            let Some(from) = cursor.moved_from else { continue };
+            let wait = partitions.age(index, cursor.position - 1);
+            let owner = roster.owner(index).and_then(|owner| progress.members.get(owner));
+            let silent_for = owner.map_or(wait, |member| member.silent_for);
+            let may_be_work = wait < 2.0 * silent_for && wait >= progress.patience();
+            // A few jobs, or a burst that keeps coming, can well take the same time again and again.
+            let is_one_of_many = (cursor.position - from) as f64 >= MANY_JOBS
+                && 2.0 * partitions.age(index, cursor.position) >= wait;
+            if !may_be_work || is_one_of_many {
+                let all = waits[cursor.topic].get_or_insert(Waits { range: [wait; 2], may_be_work });
+                all.range = [all.range[0].min(wait), all.range[1].max(wait)];
+                all.may_be_work |= may_be_work;
+            }
+        }
+        waits
+    }
+
+    fn find_standing_delays(&mut self) {
+        // The queue of a member that gets about as much as it can do changes slowly, so it takes longer to rule out.
+        let is_busy = |&speed: &f64| {
+            self.member_rates(STANDING_ON_TRIAL_AFTER).into_iter().any(|rate| 2.0 * rate > speed)
+        };
+        let is_unclear = self.progress.members.iter().any(MemberWork::is_behind)
+            && self.progress.speed.measured.filter(is_busy).is_some();
+        let waits = self.waits();
+        let Self { partitions, progress, trials, .. } = self;
+        let needed = match (trials.is_open(), is_unclear && !trials.is_guessing()) {
+            (_, true) => 2.0 * STANDING_AFTER,
+            (true, false) => STANDING_ON_TRIAL_AFTER,
+            (false, false) => STANDING_AFTER,
+        };
+        let (lag, lags): (u64, Vec<u64>) = (
+            partitions.lag(),
+            partitions.by_topic().map(|(_, cursors)| cursors.iter().map(|it| it.lag()).sum()).collect(),
+        );
+        let (now, is_only) = (partitions.at, partitions.topics.len() == 1);
+        for ((topic, waits), topic_lag) in partitions.topics.iter_mut().zip(waits).zip(lags) {
+            let Some(Waits { range: range @ [_, wait], may_be_work }) = waits else { continue };
+            let needed = if may_be_work { needed.max(EVEN_BATCHES * wait) } else { needed };
+            let is_new = topic.standing.delay.is_none_or(|known| (wait - known).abs() > progress.patience());
+            if topic.standing.follow(range, now, progress.commit_interval(), needed) && is_new {
+                progress.members.iter_mut().for_each(MemberWork::catch_up);
+                // A retry topic's wait says nothing of a step that was made for another topic's queue.
+                let is_guess = trials.is_guessing() || progress.speed.measured.is_none();
+                if is_only || (2 * topic_lag > lag && is_guess) {
+                    progress.speed.doubt();
+                    let (name, wait) = (&topic.name, span(wait));
+                    trials.give_up(&format!("records of {name} wait {wait} however many pods run"));
+                }
+            }
+        }
+    }
+
+    fn find_sleepers(&mut self) {
+        let Self { partitions, progress, roster, .. } = self;
+        let (now, patience, mut first) = (partitions.at, progress.patience(), 0);
+        for topic in 0..partitions.topics.len() {
+            let indices = first..first + partitions.topics[topic].size as usize;
+            first = indices.end;
+            let Some(delay) = partitions.topics[topic].standing.delay else { continue };
+            let held = || indices.clone().filter_map(|index| Some((index, roster.owner(index)?)));
+            let mut oldest = vec![0.0_f64; roster.members];
+            for (index, owner) in held() {
+                oldest[owner] = oldest[owner].max(partitions.age(index, partitions.cursors[index].position));
+            }
+            let overtakes = |(index, owner): (usize, usize)| {
+                let cursor = &partitions.cursors[index];
+                let is_prompt = partitions.age(index, cursor.moved_from?) <= delay + patience / 2.0;
+                let written = now - partitions.age(index, cursor.position - 1);
+                (is_prompt && oldest[owner] > delay + patience).then_some(Overtaking {
+                    partition: index,
+                    is_after_rebalance: written > roster.assigned_at + BLUR,
+                })
+            };
+            let overtaking: Vec<Overtaking> = held().filter_map(overtakes).collect();
+            let has_moved = held().any(|(index, _)| partitions.cursors[index].moved_from.is_some());
+            let standing = &mut partitions.topics[topic].standing;
+            if oldest.iter().any(|&age| age > 2.0 * (delay + patience)) {
+                standing.doubt_sleep();
+            } else if has_moved {
+                standing.watch_sleep(&overtaking, now);
+            }
+        }
+    }
+}

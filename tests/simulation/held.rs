@@ -1,0 +1,85 @@
+//! Consumers that hold each record on purpose, as those of a retry topic do.
+
+use cgscaler::scaling::{Policy, Reason};
+use cgscaler::simulate::{Client, Commits, Incident, Skew, Trace, Workload};
+
+use crate::scenario::*;
+
+fn sleepers(client: Client, partitions: u32, hold: u32) -> Workload {
+    Workload { client, partitions, hold: secs(hold), sleeps_on_hold: true, ..twelve(1) }
+}
+
+#[test]
+fn held_records_get_one_trial_are_named_and_do_not_hide_a_real_overload() {
+    for hold in [40, 90, 600] {
+        let trace = Trace::steps("held", &[(3 * HOUR, 2.0), (HOUR, 250.0)]);
+        let mut run = start(&trace, &Workload { hold: secs(hold), client: Client::Java, ..twelve(1) });
+        let counts = run.counts_in(HOUR);
+        assert!(counts.len() <= 2 && run.replicas() == 1, "{hold}: {counts:?}");
+        assert_eq!(run.diagnosis(Reason::StandingDelay).is_some(), hold > 60);
+        run.restart_operator();
+        assert_eq!(run.counts_in(2 * HOUR), [0; 0]);
+        assert_eq!(run.decision().unwrap().figures.pod_capacity, None);
+        run.counts_in(50 * MINUTE);
+        assert!(run.replicas() == 3 && run.delay() < secs(hold + 10), "{hold}: {:?}", run.delay());
+        assert!(!run.ever_diagnosed().contains(&Reason::ScalingIneffective));
+    }
+}
+
+#[test]
+fn a_held_retry_topic_beside_a_busy_one_changes_nothing() {
+    let weights = [[100.0; 6], [0.1; 6]].concat();
+    let retries =
+        Workload { topics: vec![6, 6], skew: Skew::Weights(weights), hold: secs(2 * MINUTE), ..twelve(2) };
+    let trace = level(150.0);
+    let mut run = start(&trace, &retries);
+    let counts = run.counts_in(3 * HOUR);
+    assert!(counts.len() <= 4 && run.replicas() == 2, "{counts:?}");
+    assert!(run.ever_diagnosed().iter().all(|&reason| reason == Reason::StandingDelay));
+}
+
+#[test]
+fn members_that_sleep_in_the_order_of_arrival_end_on_one_pod() {
+    for (partitions, hold) in [(6, 40), (6, 90), (12, 90), (8, 130)] {
+        let trace = level(2.0);
+        let mut run = start(&trace, &sleepers(Client::Librdkafka, partitions, hold));
+        assert_eq!(run.counts_in(HOUR), [partitions, 1], "{partitions} partitions, {hold} s");
+        run.suffer(Incident::Restart);
+        assert_eq!(run.counts_in(HOUR), [0; 0], "{partitions} partitions, {hold} s");
+        assert!(run.delay() <= secs(hold + 5));
+        assert!(run.ever_diagnosed().iter().all(|&reason| reason == Reason::StandingDelay));
+    }
+}
+
+#[test]
+fn members_that_keep_sleeping_past_due_records_get_a_partition_each() {
+    for (partitions, hold) in [(6, 90), (12, 90), (4, 200)] {
+        let trace = level(2.0);
+        let mut run = start(&trace, &sleepers(Client::Java, partitions, hold)).late_after(secs(hold + 60));
+        assert_eq!(run.counts_in(4 * HOUR), [partitions, 1, partitions], "{partitions} partitions, {hold} s");
+        assert!(run.diagnosis(Reason::StandingDelay).unwrap().contains("each partition gets its own member"));
+        assert!(run.report().late_percent < 1.0, "{:?}", run.report());
+    }
+}
+
+#[test]
+fn members_that_sleep_through_whole_polls_end_on_one_pod() {
+    let trace = level(2.0);
+    let mut run =
+        start(&trace, &Workload { commits: Commits::AfterPoll(500), ..sleepers(Client::Java, 6, 90) });
+    assert_eq!(run.counts_in(2 * HOUR), [6, 1]);
+    assert!(run.diagnosis(Reason::StandingDelay).is_some());
+}
+
+#[test]
+fn equal_bursts_that_each_take_one_poll_are_no_standing_delay() {
+    let trace = level(0.0);
+    let polls =
+        Workload { commits: Commits::AfterPoll(500), client: Client::Java, pod_capacity: 10.0, ..twelve(1) };
+    let mut run = start_with(&trace, &polls, Policy { max_replicas: Some(1), ..Policy::default() });
+    for _ in 0..12 {
+        run.suffer(Incident::Backlog(400.0));
+        run.counts_in(2 * MINUTE);
+        assert_eq!(run.memory().unwrap().groups[0].topics[0].standing_delay, None);
+    }
+}
