@@ -12,7 +12,7 @@ use super::connections::ScopedConnections;
 use super::reporting::ScalerId;
 use super::scaler::{self, Declared, Inbox, Order, RawScaler, claim_of_scaler, stored_status};
 use super::scope::{Scope, Shared};
-use super::targets::{Claimant, Rivals, Targets, claim_of_hpa, sleepers};
+use super::targets::{Claimant, Ledger, Rivals, Targets, claim_of_hpa, sleepers};
 use crate::scaling::count;
 
 struct Running {
@@ -33,6 +33,7 @@ pub fn start(
         shared: shared.clone(),
         connections,
         targets: Targets::new(api.clone(), namespace.clone(), notifiers.clone()),
+        ledger: Ledger::new(api, shared.settings.lease.as_ref()),
         rivals: Rivals::new(notifiers),
         namespace,
     });
@@ -103,11 +104,14 @@ fn apply(scope: &Arc<Scope>, running: &mut HashMap<Name, Running>, name: Name, r
 /// Wakes the targets whose scalers were deleted while no operator led.
 async fn wake_abandoned(scope: Arc<Scope>) {
     scope.synced().await;
-    let asleep = sleepers(&scope.api, scope.namespace.as_deref()).await.unwrap_or_else(|error| {
-        warn!("cannot look for targets that sleep with no scaler, and will at the next start: {error}");
-        Vec::new()
-    });
+    let asleep =
+        sleepers(&scope.api, &scope.ledger, scope.namespace.as_deref()).await.unwrap_or_else(|error| {
+            warn!("cannot look for targets that sleep with no scaler, and will at the next start: {error}");
+            Vec::new()
+        });
     let abandoned = asleep.iter().filter(|sleeper| scope.rivals.scaler_in_charge(&sleeper.key).is_none());
-    futures::future::join_all(abandoned.map(|it| it.wake(&scope.api, "no scaler watches over it any more")))
-        .await;
+    futures::future::join_all(
+        abandoned.map(|it| it.wake(&scope.api, &scope.ledger, "no scaler watches over it any more")),
+    )
+    .await;
 }

@@ -9,7 +9,7 @@ use tracing::info;
 use super::api_server::{ApiServer, Lane, Mandate, persist};
 use super::scaler::{RawScaler, claim_of_scaler, stored_status};
 use super::scope::Settings;
-use super::targets::{Sleeper, sleepers};
+use super::targets::{Ledger, Sleeper, sleepers};
 use crate::api::ConsumerGroupScaler;
 use crate::scaling::count;
 
@@ -20,12 +20,13 @@ pub async fn wake_all(client: Client, settings: &Settings) -> Result<()> {
     let mandate = Mandate::default();
     mandate.assume();
     let (api, _term) = ApiServer::begin_term(client, mandate, &settings.identity);
+    let ledger = Ledger::new(&api, settings.lease.as_ref());
     let (mut asleep, mut failed) = (Vec::new(), 0u32);
     for namespace in settings.scopes() {
-        asleep.extend(to_wake(&api, namespace, settings.selector.as_deref()).await?);
+        asleep.extend(to_wake(&api, &ledger, namespace, settings.selector.as_deref()).await?);
     }
     let mut wakes = futures::stream::iter(&asleep)
-        .map(|sleeper| sleeper.wake(&api, "the operator was uninstalled"))
+        .map(|sleeper| sleeper.wake(&api, &ledger, "the operator was uninstalled"))
         .buffer_unordered(AT_ONCE);
     while let Some(is_awake) = wakes.next().await {
         failed += u32::from(!is_awake);
@@ -35,14 +36,19 @@ pub async fn wake_all(client: Client, settings: &Settings) -> Result<()> {
     Ok(())
 }
 
-async fn to_wake(api: &ApiServer, namespace: Option<&str>, selector: Option<&str>) -> Result<Vec<Sleeper>> {
+async fn to_wake(
+    api: &ApiServer,
+    ledger: &Ledger,
+    namespace: Option<&str>,
+    selector: Option<&str>,
+) -> Result<Vec<Sleeper>> {
     let ours = scalers(api, namespace, selector).await?;
     let mut others = if selector.is_some() { scalers(api, namespace, None).await? } else { Vec::new() };
     others.retain(|other| ours.iter().all(|our| our.metadata.uid != other.metadata.uid));
     let theirs: Vec<_> = others.iter().filter_map(claim_of_scaler).map(|(target, _)| target).collect();
 
-    let mut asleep = sleepers(api, namespace).await.context("cannot look for sleeping targets")?;
-    // A custom kind carries no mark, and neither does a target that release 0.1 put to sleep.
+    let mut asleep = sleepers(api, ledger, namespace).await.context("cannot look for sleeping targets")?;
+    // A target that release 0.1 put to sleep is neither marked nor listed.
     for scaler in &ours {
         let status = stored_status(scaler);
         if let Some(subject) = status.subject.as_ref().filter(|_| status.memory().asleep_since.is_some()) {

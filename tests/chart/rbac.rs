@@ -20,7 +20,12 @@ async fn the_operator_can_neither_list_secrets_nor_change_what_a_pod_runs() -> R
         anyhow::Ok(answer.is_ok())
     };
 
-    for action in ["get secrets/any", "patch deployments --subresource scale", "update leases/cgscaler"] {
+    for action in [
+        "get secrets/any",
+        "patch deployments --subresource scale",
+        "update leases/cgscaler",
+        "patch leases/cgscaler-asleep",
+    ] {
         until(action, async || Ok(can(action).await?.then_some(()))).await?;
     }
     for action in [
@@ -35,6 +40,7 @@ async fn the_operator_can_neither_list_secrets_nor_change_what_a_pod_runs() -> R
         "patch kafkaconnections",
         "patch consumergroupscalers",
         "update leases/another",
+        "patch leases/another",
         "list consumergroupscalers --all-namespaces",
     ] {
         assert!(!can(action).await?, "it can {action}");

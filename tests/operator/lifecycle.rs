@@ -99,15 +99,17 @@ async fn another_group_inherits_neither_the_topics_nor_the_sleep() -> Result<()>
 }
 
 #[tokio::test]
-async fn a_scaler_that_leaves_the_selector_is_not_taken_for_deleted() -> Result<()> {
+async fn a_scaler_that_leaves_the_selector_has_its_target_woken_until_another_release_takes_it() -> Result<()>
+{
     let world = World::new("shard", 2, 0).await?;
     let first = world.ns.operator_with(&["--selector=shard!=b"]).await?;
     let (worker, scaler) = world.asleep().await?;
 
     scaler.patch(json!({"metadata": {"labels": {"shard": "b"}}})).await?;
     first.until_logged("no longer selected").await?;
-    let second = world.ns.operator_with(&["--selector=shard=b"]).await?;
-    second.keeps(&worker, 0, A_WHILE).await?;
+    worker.until_replicas(1).await?;
+    let _second = world.ns.operator_with(&["--selector=shard=b"]).await?;
+    worker.until_replicas(0).await?;
     assert_eq!(first.metric("cgscaler_scalers", &[]).await?, Some(0.0));
 
     world.kafka.produce(&world.topic, 0, 1).await?;

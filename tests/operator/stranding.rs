@@ -4,8 +4,11 @@ use anyhow::Result;
 use futures::future::try_join_all;
 use harness::kafka::unique;
 use harness::kubernetes::{Scaler, Workload, merged, until};
+use k8s_openapi::api::coordination::v1::Lease;
+use kube::{Api, ResourceExt};
 use serde_json::{Value, json};
 
+use crate::targets::define_fleets;
 use crate::world::{NoBroker, World, assert_has, hpa, lag_per_replica, sleepy};
 
 /// A target of this name with a group of its own, once the operator has put it to sleep.
@@ -49,6 +52,46 @@ async fn sixty_scalers_that_are_deleted_as_the_operator_dies_or_while_none_runs_
     try_join_all(fleet.iter().map(|(worker, _)| worker.until_replicas(1))).await?;
     until_told(&world, "worker-59", "no scaler watches over it").await?;
     assert_eq!([kept.counts().await?, stopped.counts().await?], [[1, 0], [1, 0]]);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_custom_kind_is_woken_too_when_its_scaler_goes_unseen_but_not_once_a_person_has_stopped_it()
+-> Result<()> {
+    let world = World::new("ledger", 1, 0).await?;
+    let group = format!("{}.example", unique("fleets"));
+    define_fleets(&world.ns, &group).await?;
+    let rule = json!({"apiGroups": [group], "resources": ["fleets", "fleets/scale"], "verbs": ["*"]});
+    world.ns.grant("fleets", json!([rule])).await?;
+    let mut operator = world.ns.operator_with(&["--lease=ledger"]).await?;
+    world.kafka.set_commits(&world.group, &world.topic, &[0]).await?;
+
+    let target = json!({"apiVersion": format!("{group}/v1"), "kind": "Fleet"});
+    let asleep = async |name: &str| {
+        let manifest = merged(target.clone(), json!({"metadata": {"name": name}, "spec": {"size": 1}}));
+        let fleet = until("the kind", async || Ok(world.ns.track(manifest.clone()).await.ok())).await?;
+        let scaler = world.scaler(name, merged(sleepy(), json!({"scaleTargetRef": target}))).await?;
+        fleet.until("a sleep", |fleet| fleet["spec"]["size"] == 0).await?;
+        anyhow::Ok((fleet, scaler))
+    };
+    let listed = async || {
+        let leases = Api::<Lease>::namespaced(world.ns.client.clone(), &world.ns.name);
+        anyhow::Ok(leases.get("ledger-asleep").await?.annotations().len())
+    };
+    let (stopped, theirs) = asleep("stopped").await?;
+    assert_eq!(listed().await?, 1);
+    theirs.patch(json!({"spec": {"minReplicas": 1}})).await?;
+    until("the entry to go", async || Ok((listed().await? == 0).then_some(()))).await?;
+    stopped.patch(json!({"spec": {"size": 0}})).await?;
+    let (abandoned, scaler) = asleep("abandoned").await?;
+
+    operator.stop().await?;
+    try_join_all([theirs.delete(), scaler.delete()]).await?;
+    assert_eq!(listed().await?, 1);
+    operator.restart().await?;
+    abandoned.until("a pod", |fleet| fleet["spec"]["size"] == 1).await?;
+    until("the list to empty", async || Ok((listed().await? == 0).then_some(()))).await?;
+    assert_eq!(stopped.latest()["spec"]["size"], 0);
     Ok(())
 }
 

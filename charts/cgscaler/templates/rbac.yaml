@@ -67,7 +67,12 @@ rules:
     resources: [leases]
     resourceNames: [{{ include "cgscaler.name" . }}]
     verbs: [get, update]
-  # The first leader creates that Lease, and RBAC cannot limit create by name.
+  # The list of sleeping targets of custom kinds, which cannot be marked.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [{{ include "cgscaler.name" . }}-asleep]
+    verbs: [get, patch]
+  # The first leader creates both, and RBAC cannot limit create by name.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [create]

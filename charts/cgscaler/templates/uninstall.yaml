@@ -20,6 +20,23 @@ metadata:
     {{- include "cgscaler.labels" . | nindent 4 }}
   annotations: {{ toJson $hook }}
 {{- include "cgscaler.grant" (dict "root" . "suffix" ".wake" "account" $name "annotations" $hook "rules" (include "cgscaler.wakeRules" .)) }}
+{{- $metadata := dict "name" (printf "%s.ledger" $name) "namespace" .Release.Namespace "annotations" $hook "labels" (include "cgscaler.labels" . | fromYaml) }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {{ toJson $metadata }}
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [{{ include "cgscaler.name" . }}-asleep]
+    verbs: [get, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {{ toJson $metadata }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ quote $metadata.name }}}
+subjects:
+  - {kind: ServiceAccount, name: {{ $name }}, namespace: {{ quote .Release.Namespace }}}
 ---
 apiVersion: batch/v1
 kind: Job
@@ -45,6 +62,8 @@ spec:
           args:
             {{- include "cgscaler.args" . | nindent 12 }}
             - --wake-and-exit
+            - --lease={{ include "cgscaler.name" . }}
+            - --lease-namespace={{ .Release.Namespace }}
       {{- with .Values.affinity }}
       affinity: {{ toJson . }}
       {{- end }}

@@ -104,9 +104,9 @@ impl Judge {
         let is_same = |subject: &Subject| TargetKey::of(namespace, &subject.target) == key;
         if !self.subject.as_ref().is_none_or(is_same) {
             if let Some(sleeper) = self.sleeper() {
-                let (api, cause) =
-                    (scope.api.clone(), format!("scaler {} now has another target", self.id.name.1));
-                scope.api.spawn(async move { _ = sleeper.wake(&api, &cause).await });
+                let (shared, cause) =
+                    (scope.clone(), format!("scaler {} now has another target", self.id.name.1));
+                scope.api.spawn(async move { _ = sleeper.wake(&shared.api, &shared.ledger, &cause).await });
             }
             (self.history, self.stand_in, self.unready) = Default::default();
         }

@@ -5,8 +5,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::FutureExt;
-use kube::ResourceExt;
-use serde::de::IgnoredAny;
 use tokio::sync::watch;
 use tracing::{error, info, warn};
 
@@ -15,10 +13,10 @@ use super::judge::{Judge, Judgement};
 use super::output::{Output, QUIET_FAILURES};
 use crate::api::{Remembered, Status};
 use crate::clock;
-use crate::controller::api_server::{CallError, Event, Lane, Retry, Severity, persist};
+use crate::controller::api_server::{CallError, Event, Lane, Retry, Severity};
 use crate::controller::reporting::{Outcome, Report, ScalerId};
 use crate::controller::scope::Scope;
-use crate::controller::targets::{Seen, choose_pods_to_remove};
+use crate::controller::targets::{Seen, TargetKey, choose_pods_to_remove};
 use crate::controller::text::clipped;
 use crate::scaling::{History, Memory, Proposal, Reading, Reason, Why};
 
@@ -39,6 +37,8 @@ struct Scaler {
     refusal: Option<Why>,
     /// The present sleep has been marked on the target, whether or not the mark was kept.
     has_marked: bool,
+    /// Whether the ledger lists the target, if that is known.
+    is_listed: Option<bool>,
 }
 
 /// `inbox` must already hold an order.
@@ -55,6 +55,7 @@ pub fn start(scope: Arc<Scope>, id: ScalerId, inbox: Arc<Inbox>, status: Status)
         scale_retry: Retry::new(Duration::from_millis(50), TICK),
         refusal: None,
         has_marked: false,
+        is_listed: None,
         scope,
         id,
         inbox,
@@ -97,7 +98,7 @@ impl Scaler {
         match self.inbox.take() {
             Some(Order::Stop) => return false,
             Some(Order::Follow(declared)) => {
-                self.generation = declared.generation;
+                (self.generation, self.is_listed) = (declared.generation, None);
                 self.judge.follow(declared);
                 self.output.series.set_policy(self.judge.policy());
                 self.scale_retry.reset();
@@ -146,13 +147,20 @@ impl Scaler {
             self.scale_retry.fail(clock::now());
             return;
         }
-        if let (Some(to), Some(seen)) = (wanted, seen)
-            && Box::pin(self.rescale(&report, &seen, &readings, to)).await
+        let is_steady = wanted.is_none();
+        if let (Some(to), Some(seen)) = (wanted, &seen)
+            && Box::pin(self.rescale(&report, seen, &readings, to)).await
         {
             // The next pass knows how it went.
             return self.inbox.news.notify_one();
         }
         self.output.publish(self.judge.subject.as_ref(), &report).await;
+        // A zero that is not this scaler's may be another's. A failure is tried again at the next pass.
+        if let Some(seen) =
+            seen.filter(|seen| is_steady && (seen.workload.replicas > 0 || self.judge.sleeper().is_some()))
+        {
+            _ = Box::pin(self.list_as_asleep(&seen, seen.workload.replicas == 0)).await;
+        }
     }
 
     fn count_to_write(
@@ -185,12 +193,12 @@ impl Scaler {
 
     /// Says whether it tried.
     async fn rescale(&mut self, report: &Report, seen: &Seen, readings: &[Reading], to: Proposal) -> bool {
-        let (api, from) = (&self.scope.api, seen.workload.replicas);
-        let Some(target) =
-            self.judge.target.as_ref().filter(|_| self.scale_retry.remaining(clock::now()).is_none())
-        else {
+        if self.scale_retry.remaining(clock::now()).is_some() {
             return false;
-        };
+        }
+        let listed = if to.replicas == 0 { self.list_as_asleep(seen, true).await } else { Ok(()) };
+        let (api, from) = (&self.scope.api, seen.workload.replicas);
+        let Some(target) = &self.judge.target else { return false };
         // A zero that the status does not claim would be taken for a person's, and never be left.
         if to.replicas == 0 && !self.output.store(self.judge.subject.as_ref(), report).await {
             return false;
@@ -199,7 +207,11 @@ impl Scaler {
             choose_pods_to_remove(api, &self.id.name.0, seen, readings, to.replicas).await;
         }
         let lane = if self.refusal.is_some() { Lane::Retrying } else { Lane::Scaling };
-        let (written, now) = (target.scale(lane, seen, to.replicas).await, clock::now());
+        let written = match listed {
+            Ok(()) => target.scale(lane, seen, to.replicas).await,
+            Err(error) => Err(error),
+        };
+        let now = clock::now();
         match written {
             Ok(true) => {
                 (self.refusal, self.has_marked) = (None, to.replicas == 0);
@@ -234,21 +246,32 @@ impl Scaler {
         Event { severity: Severity::Normal, action, reason: to.why.reason, note }
     }
 
+    /// Keeps a workload of a custom kind in the ledger for as long as it sleeps.
+    async fn list_as_asleep(&mut self, seen: &Seen, is_asleep: bool) -> Result<(), CallError> {
+        let Some(subject) = self.judge.subject.as_ref().filter(|_| !seen.workload.is_built_in) else {
+            return Ok(());
+        };
+        if self.is_listed != Some(is_asleep) {
+            // A call that fails may have taken effect.
+            self.is_listed = None;
+            let (ledger, namespace) = (&self.scope.ledger, &self.id.name.0);
+            match is_asleep {
+                true => ledger.add(namespace, &subject.target).await?,
+                false => ledger.remove(&TargetKey::of(namespace, &subject.target)).await?,
+            }
+            self.is_listed = Some(is_asleep);
+        }
+        Ok(())
+    }
+
+    /// A scaler that has left the label selector may have no other operator, so its target is woken too.
     async fn stop(self: Box<Self>) {
-        let (api, id, sleeper) = (self.scope.api.clone(), self.id.clone(), self.judge.sleeper());
+        let (scope, id, sleeper) = (self.scope.clone(), self.id.clone(), self.judge.sleeper());
         drop(self);
         info!(scaler = %id, "{id} was deleted, or is no longer selected");
-        let Some(sleeper) = sleeper else { return };
-        // A watch reports a scaler that left the label selector just as it does one that was deleted.
-        let scalers = api.objects::<Option<IgnoredAny>, IgnoredAny>(&ScalerId::resource(), Some(&id.name.0));
-        let is_deleted = || async {
-            match api.read(Lane::Scaling, scalers.get(&id.name.1)).await {
-                Err(error) if error.code() == Some(404) => Ok(true),
-                found => found.map(|found| found.uid().as_ref() != Some(&id.uid)),
-            }
-        };
-        if persist(is_deleted).await.is_ok_and(|is_deleted| is_deleted) {
-            sleeper.wake(&api, &format!("scaler {} was deleted", id.name.1)).await;
+        if let Some(sleeper) = sleeper {
+            let cause = format!("scaler {} was deleted, or is no longer selected", id.name.1);
+            sleeper.wake(&scope.api, &scope.ledger, &cause).await;
         }
     }
 }

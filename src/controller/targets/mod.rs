@@ -4,6 +4,7 @@ mod discovery;
 mod handle;
 mod key;
 mod kind;
+mod ledger;
 mod removal;
 mod rivals;
 mod scale;
@@ -14,6 +15,7 @@ mod workload;
 
 pub use handle::{Seen, TargetHandle, Targets};
 pub use key::TargetKey;
+pub use ledger::Ledger;
 pub use removal::choose_pods_to_remove;
 pub use rivals::{Claim, Claimant, Rivals, claim_of_hpa};
 pub use sharers::{Share, Sharers, Stake};

@@ -5,7 +5,7 @@
 //! outlives the scaler and its CRD, and needs neither a finalizer nor the right to patch the workload.
 //!
 //! That takes a server-side apply, which the API server cannot do on a custom resource's `/scale`. Such a
-//! workload's sleep is recorded only in its scaler's status.
+//! workload's sleep is recorded in the [`Ledger`](super::ledger::Ledger).
 
 use k8s_openapi::api::apps::v1::{Deployment, StatefulSet};
 use k8s_openapi::api::autoscaling::v1::Scale;

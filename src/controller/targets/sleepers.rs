@@ -5,6 +5,7 @@ use tracing::{info, warn};
 
 use super::discovery::discover;
 use super::key::TargetKey;
+use super::ledger::Ledger;
 use super::scale::{is_marked_asleep, markable_kinds, read_scale, write_scale};
 use crate::api::TargetRef;
 use crate::controller::api_server::{ApiServer, CallError, Event, Lane, Severity, is_name, persist};
@@ -17,9 +18,15 @@ pub struct Sleeper {
     api_version: String,
 }
 
-/// Every workload that is marked asleep.
-pub async fn sleepers(api: &ApiServer, namespace: Option<&str>) -> Result<Vec<Sleeper>, CallError> {
-    let mut found = Vec::new();
+/// Every workload that is marked asleep, or listed as such.
+pub async fn sleepers(
+    api: &ApiServer,
+    ledger: &Ledger,
+    namespace: Option<&str>,
+) -> Result<Vec<Sleeper>, CallError> {
+    let listed = persist(|| ledger.read()).await?;
+    let within = listed.iter().filter(|(place, _)| namespace.is_none_or(|namespace| namespace == place));
+    let mut found: Vec<Sleeper> = within.map(|(place, target)| Sleeper::of(place, target)).collect();
     for kind in markable_kinds() {
         found.extend(persist(|| marked(api, &kind, namespace)).await?);
     }
@@ -54,7 +61,7 @@ impl Sleeper {
 
     /// Starts one pod if it is at zero, and gives the cause in the log and in an event on the workload.
     /// False if that has failed for some minutes.
-    pub async fn wake(&self, api: &ApiServer, cause: &str) -> bool {
+    pub async fn wake(&self, api: &ApiServer, ledger: &Ledger, cause: &str) -> bool {
         let (key, namespace) = (&self.key, &self.key.name.0);
         match persist(|| self.start_a_pod(api)).await {
             Ok(None) => {}
@@ -69,6 +76,11 @@ impl Sleeper {
                 warn!("{key} in {namespace} stays asleep although {cause}; scale it up by hand: {error}");
                 return false;
             }
+        }
+        let is_markable =
+            markable_kinds().iter().any(|kind| kind.group == key.group && kind.kind == key.kind);
+        if !is_markable && let Err(error) = persist(|| ledger.remove(key)).await {
+            warn!("{key} in {namespace} is still listed as asleep, so it may be woken once more: {error}");
         }
         true
     }

@@ -46,7 +46,7 @@ impl Namespace {
             rule("", &["pods"], &["patch"]),
             rule("", &["secrets"], &["get"]),
             rule("events.k8s.io", &["events"], &["create"]),
-            rule("coordination.k8s.io", &["leases"], &["get", "create", "update"]),
+            rule("coordination.k8s.io", &["leases"], &["get", "create", "update", "patch"]),
         ]);
         namespace.grant("operator", rules).await?;
         Ok(namespace)
