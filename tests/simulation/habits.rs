@@ -28,6 +28,21 @@ fn a_backlog_on_consumers_that_commit_whole_fetches_gets_pods_before_any_commit(
 }
 
 #[test]
+fn a_member_that_may_still_have_the_whole_backlog_in_hand_is_given_time_for_it() {
+    let trace = level(2.0);
+    let mut run = start(&trace, &Workload { commits: Commits::AfterFetch, ..slow(1) });
+    run.counts_in(5 * MINUTE);
+    run.suffer(Incident::Backlog(6_000.0));
+    assert_eq!(run.counts_in(MINUTE), [12]);
+    // At 10 a second, the first member is silent for ten minutes.
+    run.suffer(Incident::Poison(Some(3)));
+    run.counts_in(9 * MINUTE);
+    assert!(!run.ever_diagnosed().contains(&Reason::StuckPartition), "{:?}", run.report().diagnoses);
+    run.counts_in(10 * MINUTE);
+    assert!(run.ever_diagnosed().contains(&Reason::StuckPartition));
+}
+
+#[test]
 fn a_step_in_load_on_consumers_that_commit_whole_fetches_is_met_and_undone() {
     let trace = Trace::steps("step", &[(5 * MINUTE, 5.0), (30 * MINUTE, 32.0), (HOUR, 5.0)]);
     let mut run = start(&trace, &Workload { commits: Commits::AfterFetch, ..slow(1) });

@@ -52,6 +52,8 @@ pub struct Progress {
     count: Recent,
     /// The longest warm-up since pods were added, until all work.
     warming: Option<Secs>,
+    /// The largest batch that a member was silent over as partitions changed hands. Some go on with it.
+    kept_batch: f64,
     commits_at: Secs,
 }
 
@@ -123,11 +125,16 @@ impl Progress {
             self.backlogs = partitions.cursors.iter().map(|cursor| cursor.lag() as f64).collect();
         }
         if anew || step > 2.0 * LONGEST_STEP {
+            let silent = self.overdue().map(|member| member.batch);
+            self.kept_batch = silent.fold(self.kept_batch, f64::max);
             self.members.clear();
         }
         self.members.resize_with(if roster.is_stable() { roster.members } else { 0 }, MemberWork::default);
         if partitions.lag() == 0 {
             self.leftover = 0;
+        }
+        if !self.members.is_empty() && self.members.iter().all(|member| member.committed_at.is_some()) {
+            self.kept_batch = 0.0;
         }
 
         // A commit that is seen with a new assignment may be the old owner's last.
@@ -206,6 +213,7 @@ impl Progress {
         let (now, at, patience) = (self.commits_at, input.observation.at, self.patience());
         let queued = QUEUED.min(input.goal() / 2.0);
         let slow_at_first = self.speed.measured.is_some() && now - roster.assigned_at < SLOW_AT_FIRST;
+        let some_work = self.members.iter().any(|member| member.committed_at.is_some());
         let (mut measured, mut least, mut longest_gap) = (Work::default(), Vec::new(), None::<(Secs, f64)>);
         for ((member, commit), &due) in self.members.iter_mut().zip(commits).zip(due) {
             member.due = due;
@@ -215,7 +223,8 @@ impl Progress {
                 let was_silent = member.silent_for > 0.0;
                 member.silent_for = if commit.left > 0.0 { member.silent_for + waited } else { 0.0 };
                 member.batch = if was_silent { member.batch } else { member.batch.max(due) };
-                let batch = (member.batch * NOISE / self.speed.sure()).min(LONGEST_BATCH);
+                let kept = if member.committed_at.is_none() && some_work { self.kept_batch } else { 0.0 };
+                let batch = (member.batch.max(kept) * NOISE / self.speed.sure()).min(LONGEST_BATCH);
                 let batch = if self.speed.sure() > 0.0 { batch } else { 0.0 };
                 member.is_stalled =
                     due > 0.0 && member.silent_for > patience + batch + 2.0 * self.job.usual().unwrap_or(0.0);
