@@ -90,6 +90,14 @@ impl Job {
         let sent = traffic.sent() as usize;
         until("the run to be handled", async || Ok((self.handled().0 >= handled + sent).then_some(())))
             .await?;
+        // What is not committed when pods go is handled again, and would count as late in the next run.
+        let World { kafka, group, topic, .. } = &self.world;
+        let ends = kafka.log_ends(topic).await?;
+        until("the run to be committed", async || {
+            let commits = kafka.commits(group, topic).await?;
+            Ok(commits.iter().zip(&ends).all(|(&commit, &end)| commit >= Some(end)).then_some(()))
+        })
+        .await?;
         Ok(self.handled().1 - late)
     }
 }
