@@ -39,26 +39,33 @@ fn a_held_retry_topic_beside_a_busy_one_changes_nothing() {
 }
 
 #[test]
-fn members_that_sleep_in_the_order_of_arrival_end_on_one_pod() {
-    for (partitions, hold) in [(6, 40), (6, 90), (12, 90), (8, 130)] {
-        let trace = level(2.0);
-        let mut run = start(&trace, &sleepers(Client::Librdkafka, partitions, hold));
-        assert_eq!(run.counts_in(HOUR), [partitions, 1], "{partitions} partitions, {hold} s");
-        run.suffer(Incident::Restart);
-        assert_eq!(run.counts_in(HOUR), [0; 0], "{partitions} partitions, {hold} s");
-        assert!(run.delay() <= secs(hold + 5));
-        assert!(run.ever_diagnosed().iter().all(|&reason| reason == Reason::StandingDelay));
+fn members_that_sleep_past_due_records_get_a_partition_each_before_those_are_late() {
+    for client in [Client::Librdkafka, Client::Java] {
+        for (partitions, hold) in [(6, 90), (12, 90), (4, 200)] {
+            let trace = level(2.0);
+            let mut run = start(&trace, &sleepers(client, partitions, hold)).late_after(secs(hold + 60));
+            assert_eq!(run.counts_in(HOUR), [partitions, 1, partitions], "{client:?} {partitions} {hold}");
+            assert!(
+                run.diagnosis(Reason::StandingDelay).unwrap().contains("each partition gets its own member")
+            );
+            assert!(run.report().late_percent < 0.1, "{client:?} {partitions} {hold}: {:?}", run.report());
+        }
     }
 }
 
 #[test]
-fn members_that_keep_sleeping_past_due_records_get_a_partition_each() {
-    for (partitions, hold) in [(6, 90), (12, 90), (4, 200)] {
+fn members_that_do_so_only_after_a_rebalance_end_on_one_pod_and_the_others_keep_theirs() {
+    for (client, partitions, pods) in
+        [(Client::Librdkafka, 6, 1), (Client::Librdkafka, 12, 1), (Client::Java, 6, 6)]
+    {
         let trace = level(2.0);
-        let mut run = start(&trace, &sleepers(Client::Java, partitions, hold)).late_after(secs(hold + 60));
-        assert_eq!(run.counts_in(4 * HOUR), [partitions, 1, partitions], "{partitions} partitions, {hold} s");
-        assert!(run.diagnosis(Reason::StandingDelay).unwrap().contains("each partition gets its own member"));
-        assert!(run.report().late_percent < 1.0, "{:?}", run.report());
+        let mut run = start(&trace, &sleepers(client, partitions, 90)).late_after(secs(150));
+        run.counts_in(3 * HOUR);
+        assert_eq!(run.replicas(), pods, "{client:?} {partitions}");
+        run.suffer(Incident::Restart);
+        assert_eq!(run.counts_in(3 * HOUR), [0; 0], "{client:?} {partitions}");
+        assert!(run.delay() <= secs(95) && run.report().late_percent < 1.0, "{:?}", run.report());
+        assert_eq!(run.ever_diagnosed(), [Reason::StandingDelay]);
     }
 }
 

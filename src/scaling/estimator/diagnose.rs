@@ -99,7 +99,7 @@ impl Estimator {
             .filter(|&index| backlogs[index] > (speed * input.goal()).max(5.0) && has_queue(index));
         let hot: Vec<(usize, f64)> = behind
             .map(|index| (index, arrivals(index) / window))
-            .filter(|&(_, gets)| gets > 1.1 * speed)
+            .filter(|&(_, gets)| gets > 1.1 * speed + 3.0 * (speed / window).sqrt())
             .collect();
         let &(index, gets) = hot.iter().max_by(|a, b| a.1.total_cmp(&b.1))?;
         // One burst is no rate.

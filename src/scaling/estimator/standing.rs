@@ -5,7 +5,7 @@
 //!
 //! A member that waits by sleeping can sleep on a new record of one partition while older ones of another are
 //! due. That adds up to one more delay. Some do so only after a rebalance, and some for as long as they hold
-//! several partitions.
+//! several partitions. Only letting those records be late tells which.
 
 use std::time::Duration;
 
@@ -15,14 +15,17 @@ use crate::scaling::Secs;
 const SHORTEST: Secs = 15.0;
 /// The most that readings and commits make one wait differ from another.
 pub const BLUR: Secs = 6.0;
-/// Members that were seen to sleep past due records are given several partitions again after this long.
-const SLEEP_COUNTS_FOR: Secs = 86_400.0;
+/// Finding out makes about half a delay's records late. It waits this many delays, so that they are 1% of all.
+const FIRST_TRY_AFTER: f64 = 50.0;
+/// Members that went on sleeping past due records are given several partitions again after this long.
+const NEXT_TRY_AFTER: Secs = 86_400.0;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Standing {
     /// How long a topic's records wait however many pods there are.
     pub delay: Option<Secs>,
-    /// Until then, members are taken to sleep past due records whenever they hold several partitions.
+    /// Until then, members are taken to sleep past due records whenever they hold several partitions. It is 0
+    /// while none was seen to.
     sleeps_until: Secs,
     /// Until then, one may do so because of a rebalance.
     excused_until: Secs,
@@ -91,8 +94,10 @@ impl Standing {
     /// older ones waiting. A member that works in turns does so too, but not twice in a row in one partition.
     pub fn watch_sleep(&mut self, overtaking: &[Overtaking], now: Secs) {
         let again = overtaking.iter().find(|it| Some(it.partition) == self.overtaking);
-        if again.is_some_and(|it| it.is_after_rebalance) {
-            self.sleeps_until = now + SLEEP_COUNTS_FOR;
+        match again.zip(self.delay) {
+            Some((it, _)) if it.is_after_rebalance => self.sleeps_until = now + NEXT_TRY_AFTER,
+            Some((_, delay)) if self.sleeps_until == 0.0 => self.sleeps_until = now + FIRST_TRY_AFTER * delay,
+            _ => {}
         }
         self.overtaking = again.or(overtaking.first()).map(|it| it.partition);
     }

@@ -1,6 +1,7 @@
 //! Reads from the commits how long each topic's records wait, and acts on a standing delay.
 
 use super::Estimator;
+use super::cursor::Cursor;
 use super::input::Input;
 use super::member::MemberWork;
 use super::progress::MANY_JOBS;
@@ -136,7 +137,11 @@ impl Estimator {
                     is_after_rebalance: written > roster.assigned_at + BLUR,
                 })
             };
-            let overtaking: Vec<Overtaking> = held().filter_map(overtakes).collect();
+            // The ages of records from before the watch are too rough to compare.
+            let is_dated =
+                |cursor: &Cursor| cursor.moved_from.unwrap_or(cursor.position) >= cursor.first_seen.1;
+            let are_dated = partitions.cursors[indices.clone()].iter().all(is_dated);
+            let overtaking: Vec<Overtaking> = held().filter(|_| are_dated).filter_map(overtakes).collect();
             let has_moved = held().any(|(index, _)| partitions.cursors[index].moved_from.is_some());
             let standing = &mut partitions.topics[topic].standing;
             if oldest.iter().any(|&age| age > 2.0 * (delay + patience)) {
