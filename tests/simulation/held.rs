@@ -70,6 +70,19 @@ fn members_that_do_so_only_after_a_rebalance_end_on_one_pod_and_the_others_keep_
 }
 
 #[test]
+fn members_that_pause_a_held_partition_are_not_taken_for_sleepers_under_uneven_load() {
+    let trace = Trace::steps("steps", &[(5 * MINUTE, 2.0), (HOUR, 30.0), (HOUR, 8.0), (HOUR, 20.0)]);
+    for commits in [Commits::ByTime, Commits::AfterPoll(500), Commits::ByCount(50)] {
+        let pausing = Workload { sleeps_on_hold: false, ..sleepers(Client::Java, 12, 120) };
+        let report =
+            start(&trace, &Workload { commits, pod_capacity: 10.0, skew: Skew::Zipf(0.6), ..pausing })
+                .run(|_| {});
+        let mut reasons = report.rescales.iter().flat_map(|rescale| &rescale.why).map(|why| why.reason);
+        assert!(reasons.all(|reason| reason != Reason::StandingDelay), "{commits:?}: {:#?}", report.rescales);
+    }
+}
+
+#[test]
 fn members_that_sleep_through_whole_polls_end_on_one_pod() {
     let trace = level(2.0);
     let mut run =

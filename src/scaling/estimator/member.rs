@@ -20,8 +20,9 @@ pub struct Commit {
     pub messages: f64,
     /// The most messages of one partition.
     pub largest: f64,
-    /// The age of the oldest record that it covers.
+    /// The whole age of the oldest record that it covers, and the standing delay in that.
     pub oldest_covered: Secs,
+    pub standing: Secs,
     /// The age of the newest record that it covers in a partition, where that is oldest.
     pub newest_covered: Secs,
     /// The same where it is youngest.

@@ -74,6 +74,11 @@ impl Progress {
         self.interval.usual().unwrap_or(USUAL_COMMIT_INTERVAL).max(self.first_gap)
     }
 
+    /// The records that a partition's commit waits for, if it does.
+    pub fn commit_count(&self) -> Option<f64> {
+        self.count.usual().filter(|&count| count >= SMALLEST_COUNT)
+    }
+
     /// How long a member that keeps up may show no commit.
     pub fn patience(&self) -> Secs {
         2.0 * self.commit_interval().max(USUAL_COMMIT_INTERVAL) + self.step.min(USUAL_COMMIT_INTERVAL)
@@ -101,8 +106,11 @@ impl Progress {
             0.0 => partitions.cursors[index].lag(),
             standing => partitions.first_younger(index, standing) - partitions.cursors[index].position,
         };
-        let count = self.count.usual().filter(|&count| count >= SMALLEST_COUNT);
-        if due <= self.leftover || count.is_some_and(|count| due as f64 <= count) { 0 } else { due }
+        if due <= self.leftover || self.commit_count().is_some_and(|count| due as f64 <= count) {
+            0
+        } else {
+            due
+        }
     }
 
     /// `anew` is whether partitions have changed hands, so that what was known of each member is void.
@@ -183,6 +191,7 @@ impl Progress {
                 (commit.messages, commit.largest) =
                     (commit.messages + messages, commit.largest.max(messages));
                 commit.oldest_covered = commit.oldest_covered.max(age(from) + partitions.standing(index));
+                commit.standing = commit.standing.max(partitions.standing(index));
                 commit.newest_covered = commit.newest_covered.max(age(cursor.position - 1));
                 commit.freshest =
                     Some(commit.freshest.unwrap_or(f64::INFINITY).min(age(cursor.position - 1)));
@@ -253,7 +262,8 @@ impl Progress {
                 self.first_gap = self.first_gap.max(work.secs);
             } else if is_fresh {
                 // Records that were done long before their commit have waited for a count, or for a slow timer.
-                let has_waited = commit.oldest_covered.is_finite() && commit.oldest_covered >= QUEUED + step;
+                let has_waited = commit.oldest_covered.is_finite()
+                    && commit.oldest_covered - commit.standing >= QUEUED + step;
                 let is_usual = self.count.usual().is_some_and(|count| count == commit.largest);
                 let counted = if has_waited || is_usual { commit.largest } else { 0.0 };
                 longest_gap = Some(longest_gap.unwrap_or_default())

@@ -45,6 +45,8 @@ struct Run {
 
 pub struct Overtaking {
     pub partition: usize,
+    /// Its member has committed no other.
+    pub is_alone: bool,
     /// Its records were written after the last rebalance.
     pub is_after_rebalance: bool,
 }
@@ -93,13 +95,15 @@ impl Standing {
     /// Takes in the partitions whose records were handled just as they came due, while their member left much
     /// older ones waiting. A member that works in turns does so too, but not twice in a row in one partition.
     pub fn watch_sleep(&mut self, overtaking: &[Overtaking], now: Secs) {
-        let again = overtaking.iter().find(|it| Some(it.partition) == self.overtaking);
+        // A member that goes on with several may only be too busy for the rest, unless it is known to sleep.
+        let telling = || overtaking.iter().filter(|it| it.is_alone || self.sleeps_until > 0.0);
+        let (first, again) = (telling().next(), telling().find(|it| Some(it.partition) == self.overtaking));
         match again.zip(self.delay) {
             Some((it, _)) if it.is_after_rebalance => self.sleeps_until = now + NEXT_TRY_AFTER,
             Some((_, delay)) if self.sleeps_until == 0.0 => self.sleeps_until = now + FIRST_TRY_AFTER * delay,
             _ => {}
         }
-        self.overtaking = again.or(overtaking.first()).map(|it| it.partition);
+        self.overtaking = again.or(first).map(|it| it.partition);
     }
 
     /// Some record has waited longer than any sleep explains.

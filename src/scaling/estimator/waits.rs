@@ -1,5 +1,7 @@
 //! Reads from the commits how long each topic's records wait, and acts on a standing delay.
 
+use std::ops::Range;
+
 use super::Estimator;
 use super::cursor::Cursor;
 use super::input::Input;
@@ -22,6 +24,15 @@ struct Waits {
     range: [Secs; 2],
     /// A member may have spent that time on its batch.
     may_be_work: bool,
+}
+
+/// A member's partitions of one topic.
+#[derive(Clone, Copy, Default)]
+struct Holding {
+    /// The age of their oldest record that a commit should have covered.
+    oldest: Secs,
+    /// Those whose commits have moved.
+    moved: u32,
 }
 
 impl Estimator {
@@ -117,38 +128,51 @@ impl Estimator {
     }
 
     fn find_sleepers(&mut self) {
-        let Self { partitions, progress, roster, .. } = self;
-        let (now, patience, mut first) = (partitions.at, progress.patience(), 0);
-        for topic in 0..partitions.topics.len() {
-            let indices = first..first + partitions.topics[topic].size as usize;
+        let (now, patience, mut first) = (self.partitions.at, self.progress.patience(), 0);
+        for topic in 0..self.partitions.topics.len() {
+            let indices = first..first + self.partitions.topics[topic].size as usize;
             first = indices.end;
-            let Some(delay) = partitions.topics[topic].standing.delay else { continue };
-            let held = || indices.clone().filter_map(|index| Some((index, roster.owner(index)?)));
-            let mut oldest = vec![0.0_f64; roster.members];
-            for (index, owner) in held() {
-                oldest[owner] = oldest[owner].max(partitions.age(index, partitions.cursors[index].position));
-            }
-            let overtakes = |(index, owner): (usize, usize)| {
-                let cursor = &partitions.cursors[index];
-                let is_prompt = partitions.age(index, cursor.moved_from?) <= delay + patience / 2.0;
-                let written = now - partitions.age(index, cursor.position - 1);
-                (is_prompt && oldest[owner] > delay + patience).then_some(Overtaking {
-                    partition: index,
-                    is_after_rebalance: written > roster.assigned_at + BLUR,
-                })
-            };
-            // The ages of records from before the watch are too rough to compare.
-            let is_dated =
-                |cursor: &Cursor| cursor.moved_from.unwrap_or(cursor.position) >= cursor.first_seen.1;
-            let are_dated = partitions.cursors[indices.clone()].iter().all(is_dated);
-            let overtaking: Vec<Overtaking> = held().filter(|_| are_dated).filter_map(overtakes).collect();
-            let has_moved = held().any(|(index, _)| partitions.cursors[index].moved_from.is_some());
-            let standing = &mut partitions.topics[topic].standing;
-            if oldest.iter().any(|&age| age > 2.0 * (delay + patience)) {
+            let Some(delay) = self.partitions.topics[topic].standing.delay else { continue };
+            let members = self.holdings(indices.clone());
+            let overtaking = self.overtaking(indices, &members, delay);
+            let standing = &mut self.partitions.topics[topic].standing;
+            if members.iter().any(|member| member.oldest > 2.0 * (delay + patience)) {
                 standing.doubt_sleep();
-            } else if has_moved {
+            } else if members.iter().any(|member| member.moved > 0) {
                 standing.watch_sleep(&overtaking, now);
             }
         }
+    }
+
+    /// For each member, of these partitions.
+    fn holdings(&self, indices: Range<usize>) -> Vec<Holding> {
+        let mut members = vec![Holding::default(); self.roster.members];
+        for (index, owner) in indices.filter_map(|index| Some((index, self.roster.owner(index)?))) {
+            let (cursor, member) = (&self.partitions.cursors[index], &mut members[owner]);
+            let first_due = cursor.position + self.progress.commit_count().unwrap_or(0.0) as u64;
+            member.oldest = member.oldest.max(self.partitions.age(index, first_due));
+            member.moved += u32::from(cursor.moved_from.is_some());
+        }
+        members
+    }
+
+    fn overtaking(&self, indices: Range<usize>, members: &[Holding], delay: Secs) -> Vec<Overtaking> {
+        let Self { partitions, progress, roster, .. } = self;
+        // The ages of records from before the watch are too rough to compare.
+        let is_dated = |cursor: &Cursor| cursor.moved_from.unwrap_or(cursor.position) >= cursor.first_seen.1;
+        if !partitions.cursors[indices.clone()].iter().all(is_dated) {
+            return Vec::new();
+        }
+        let overtakes = |index: usize| {
+            let (cursor, member) = (&partitions.cursors[index], &members[roster.owner(index)?]);
+            let is_prompt = partitions.age(index, cursor.moved_from?) <= delay + progress.patience() / 2.0;
+            let written = partitions.at - partitions.age(index, cursor.position - 1);
+            (is_prompt && member.oldest > delay + progress.patience()).then_some(Overtaking {
+                partition: index,
+                is_alone: member.moved == 1,
+                is_after_rebalance: written > roster.assigned_at + BLUR,
+            })
+        };
+        indices.filter_map(overtakes).collect()
     }
 }
