@@ -65,7 +65,7 @@ impl Estimator {
                 && may_guess
                 && (progress.speed.least_is_strained
                     || is_swamped
-                    || progress.is_outrun()
+                    || progress.outrun().next().is_some()
                     || progress.overdue().next().is_some()) =>
             {
                 (sure, Basis::Least)

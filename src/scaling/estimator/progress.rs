@@ -52,7 +52,7 @@ pub struct Progress {
     count: Recent,
     /// The longest warm-up since pods were added, until all work.
     warming: Option<Secs>,
-    /// The largest batch that a member was silent over as partitions changed hands. Some go on with it.
+    /// The most that a member may have had in one batch as partitions changed hands. Some go on with it.
     kept_batch: f64,
     commits_at: Secs,
 }
@@ -90,9 +90,11 @@ impl Progress {
         self.members.iter().filter(move |member| member.due > 0.0 && member.silent_for > patience)
     }
 
-    /// Some member's batches grow. A rebalance may wait for one, so pods cannot wait until a speed shows.
-    pub fn is_outrun(&self) -> bool {
-        self.members.iter().any(|member| member.is_outrun(self.commit_interval() + self.step / 2.0))
+    /// The members whose batches grow. A rebalance may wait for one, so pods cannot wait until a speed shows.
+    pub fn outrun(&self) -> impl Iterator<Item = &MemberWork> {
+        // A timer's commit that just misses a reading seems to take two intervals.
+        let usual = 2.0 * self.commit_interval() + self.step / 2.0;
+        self.members.iter().filter(move |member| member.is_outrun(usual))
     }
 
     /// Pods were added, so the next assignment shows how long they take to work.
@@ -133,7 +135,7 @@ impl Progress {
             self.backlogs = partitions.cursors.iter().map(|cursor| cursor.lag() as f64).collect();
         }
         if anew || step > 2.0 * LONGEST_STEP {
-            let silent = self.overdue().map(|member| member.batch);
+            let silent = self.overdue().chain(self.outrun()).map(|member| member.due);
             self.kept_batch = silent.fold(self.kept_batch, f64::max);
             self.members.clear();
         }
