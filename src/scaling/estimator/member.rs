@@ -126,9 +126,9 @@ impl MemberWork {
         (self.period, self.wait, self.batch, self.outrun_after) = (None, 0.0, 0.0, None);
     }
 
-    /// Its batches grow: the last left far more than it covered, and with the next it takes over `usual`.
+    /// Its batches grow: the last left far more than it covered, and it or the next takes over `usual`.
     pub fn is_outrun(&self, usual: Secs) -> bool {
-        self.outrun_after.is_some_and(|took| took + self.silent_for > usual)
+        self.outrun_after.is_some_and(|took| took.max(self.silent_for) > usual)
     }
 
     /// It has committed twice since the last rebalance.

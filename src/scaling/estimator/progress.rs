@@ -92,8 +92,7 @@ impl Progress {
 
     /// The members whose batches grow. A rebalance may wait for one, so pods cannot wait until a speed shows.
     pub fn outrun(&self) -> impl Iterator<Item = &MemberWork> {
-        // A timer's commit that just misses a reading seems to take two intervals.
-        let usual = 2.0 * self.commit_interval() + self.step / 2.0;
+        let usual = self.commit_interval() + self.step / 2.0;
         self.members.iter().filter(move |member| member.is_outrun(usual))
     }
 
