@@ -14,7 +14,7 @@ use tokio::time::Instant;
 pub enum Urgency {
     #[default]
     Normal,
-    /// The group sleeps, or soon may: a record, a partition or a topic must show within about a second.
+    /// The group sleeps, or soon may: a record, a partition or a topic must show soon.
     Urgent,
 }
 
@@ -84,17 +84,20 @@ impl Intervals {
     /// Between two looks at the log ends alone.
     pub fn log_ends(&self, hints: PollHints) -> Duration {
         let interval = match hints.urgency {
-            Urgency::Normal => self.per_group(20, 2_000, 20_000).min(needed_for(hints.goal)),
-            Urgency::Urgent => self.per_urgent_partition(250).min(5 * SECOND),
+            Urgency::Normal => self.per_group(20, 2_000, 20_000),
+            Urgency::Urgent => self.per_urgent_partition(333).min(5 * SECOND),
         };
-        STEP * (interval.div_duration_f64(STEP).ceil() as u32).max(1)
+        STEP * (interval.min(needed_for(hints.goal)).div_duration_f64(STEP).ceil() as u32).max(1)
     }
 
     /// How old the list of a topic's partitions may be.
     pub fn layouts(&self, hints: PollHints) -> Duration {
         match hints.urgency {
             Urgency::Normal => self.per_group(25, 3_000, 25_000),
-            Urgency::Urgent => self.per_urgent_partition(1_000).clamp(STEP, 15 * SECOND) + STEP / 2,
+            Urgency::Urgent => {
+                let most = (2 * needed_for(hints.goal)).min(25 * SECOND);
+                self.per_urgent_partition(2_000).clamp(STEP, most) + STEP / 2
+            }
         }
     }
 

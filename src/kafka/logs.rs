@@ -33,7 +33,7 @@ pub enum Edge {
 impl Question for Edge {
     type Value = Offset;
 
-    const PARTITIONS_PER_CALL: usize = 250;
+    const PARTITIONS_PER_CALL: usize = 150;
 
     fn layout(&self) -> &Layout {
         let (Self::Start(layout) | Self::End(layout)) = self;

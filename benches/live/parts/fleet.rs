@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 use tokio::time::sleep;
 
@@ -18,6 +18,7 @@ const SCALERS: usize = 1000;
 const STILL_BUSY: usize = SCALERS / 10;
 const SETTLE: Duration = Duration::from_secs(60);
 const WINDOW: Duration = Duration::from_secs(120);
+const MOST_RETRIES: u32 = 6;
 
 pub async fn run(sandbox: &Sandbox) -> Result<Value> {
     let cluster = Cluster::connect().await?;
@@ -73,7 +74,16 @@ pub async fn run(sandbox: &Sandbox) -> Result<Value> {
     }
     crowd.leave_from(STILL_BUSY)?;
     sleep(SETTLE / 2).await;
-    let asleep = measure(&subjects, &brokers, WINDOW / 2).await?;
+    // KEDA makes new clients after the change of its objects, and each first fetches all the metadata.
+    let mut asleep = measure(&subjects, &brokers, WINDOW / 2).await?;
+    let is_settled =
+        |now: &Value| now["keda"]["kib_a_minute"].as_f64() <= idle["keda"]["kib_a_minute"].as_f64();
+    for _ in 0..MOST_RETRIES {
+        if !is_settled(&asleep) {
+            asleep = measure(&subjects, &brokers, WINDOW / 2).await?;
+        }
+    }
+    ensure!(is_settled(&asleep), "KEDA did not settle: {asleep}");
     let race = Race { cluster: &cluster, crowd: &crowd, contenders: &contenders };
     let wake = race.run(SCALERS - 15..SCALERS, 1, 1).await?;
     crowd.stop()?;
