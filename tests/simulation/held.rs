@@ -92,6 +92,18 @@ fn members_that_sleep_through_whole_polls_end_on_one_pod() {
 }
 
 #[test]
+fn a_backlog_that_the_new_pods_barely_drain_is_no_standing_delay() {
+    for rate in (1100..1200).step_by(10) {
+        let spike = f64::from(rate);
+        let trace = Trace::steps("spike", &[(20 * MINUTE, 170.0), (8 * MINUTE, spike)]);
+        let mut run = start(&trace, &twelve(2));
+        run.counts_in(20 * MINUTE);
+        let counts = run.counts_in(8 * MINUTE);
+        assert!(counts.is_sorted() && run.replicas() == 12, "{rate}/s: {counts:?}");
+    }
+}
+
+#[test]
 fn equal_bursts_that_each_take_one_poll_are_no_standing_delay() {
     let trace = level(0.0);
     let polls =

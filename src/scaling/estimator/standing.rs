@@ -31,6 +31,8 @@ pub struct Standing {
     excused_until: Secs,
     /// The partition that a member seemed to sleep on at its last commit.
     overtaking: Option<usize>,
+    /// The consumers have handled records at once, so a wait that begins later is most likely a queue.
+    pub was_prompt: bool,
     run: Option<Run>,
 }
 
@@ -77,6 +79,7 @@ impl Standing {
         if self.delay.is_some_and(|delay| least < delay / 2.0) {
             *self = Self { run: self.run, ..Self::default() };
         }
+        self.was_prompt |= wait < SHORTEST;
         let widen =
             |run: Run| Run { shortest: run.shortest.min(least), longest: run.longest.max(wait), ..run };
         let is_even =

@@ -112,6 +112,7 @@ impl Estimator {
         let (now, is_only) = (partitions.at, partitions.topics.len() == 1);
         for ((topic, waits), topic_lag) in partitions.topics.iter_mut().zip(waits).zip(lags) {
             let Some(Waits { range: range @ [_, wait], may_be_work }) = waits else { continue };
+            let needed = if topic.standing.was_prompt { 2.0 * STANDING_AFTER } else { needed };
             let needed = if may_be_work { needed.max(EVEN_BATCHES * wait) } else { needed };
             let is_new = topic.standing.delay.is_none_or(|known| (wait - known).abs() > progress.patience());
             if topic.standing.follow(range, now, progress.commit_interval(), needed) && is_new {
