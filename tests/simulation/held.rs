@@ -93,13 +93,16 @@ fn members_that_sleep_through_whole_polls_end_on_one_pod() {
 
 #[test]
 fn a_backlog_that_the_new_pods_barely_drain_is_no_standing_delay() {
-    for rate in (1100..1200).step_by(10) {
-        let spike = f64::from(rate);
-        let trace = Trace::steps("spike", &[(20 * MINUTE, 170.0), (8 * MINUTE, spike)]);
-        let mut run = start(&trace, &twelve(2));
-        run.counts_in(20 * MINUTE);
-        let counts = run.counts_in(8 * MINUTE);
-        assert!(counts.is_sorted() && run.replicas() == 12, "{rate}/s: {counts:?}");
+    for rate in (1100..1190).step_by(5) {
+        for seed in 0..4 {
+            let trace = Trace::steps("spike", &[(20 * MINUTE + seed, 170.0), (8 * MINUTE, rate.into())]);
+            let workload = Workload { partitions: 24, seed: seed.into(), ..twelve(2) };
+            let mut run =
+                start_with(&trace, &workload, Policy { max_replicas: Some(12), ..Policy::default() });
+            run.counts_in(20 * MINUTE);
+            let counts = run.counts_in(8 * MINUTE);
+            assert!(counts.is_sorted() && run.replicas() == 12, "{rate}/s: {counts:?}");
+        }
     }
 }
 
