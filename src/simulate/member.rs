@@ -160,11 +160,14 @@ impl Member {
         now: u32,
         waits: &mut Waits,
     ) -> f64 {
+        let mut is_first = true;
         while left > NOTHING {
-            if self.is_between_polls() && self.must_rejoin {
+            if self.must_rejoin && self.is_between_polls() {
                 return 0.0;
             }
-            self.fetch(partitions, workload, now);
+            if std::mem::take(&mut is_first) || self.turns.is_empty() {
+                self.fetch(partitions, workload, now);
+            }
             let Some((index, fetched)) = self.turns.pop_front() else { break };
             let poll = if let Commits::AfterPoll(most) = workload.commits { most } else { u32::MAX };
             let partition = &mut partitions[index];
