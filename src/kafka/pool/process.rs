@@ -34,8 +34,8 @@ const HEALTHY_AFTER: Duration = Duration::from_secs(60);
 const HUNG_AFTER: Duration = Duration::from_secs(40);
 
 /// librdkafka makes a dozen small allocations for each partition of each request. Larger per-thread
-/// caches serve them cheaply, and more arenas would only hold more memory.
-const ALLOCATOR: &str = "glibc.malloc.arena_max=2:glibc.malloc.tcache_count=1024:glibc.malloc.tcache_max=256";
+/// caches serve them cheaply. Much larger ones, or more arenas, hold megabytes that are never given back.
+const ALLOCATOR: &str = "glibc.malloc.arena_max=2:glibc.malloc.tcache_count=64:glibc.malloc.tcache_max=256";
 
 struct Supervisor {
     placement: Arc<Mutex<Placement>>,
