@@ -64,6 +64,15 @@ fn a_step_in_load_is_met_before_polls_grow_so_long_that_a_rebalance_must_wait() 
 }
 
 #[test]
+fn records_that_a_rare_reading_sees_for_the_first_time_show_no_silence() {
+    for begins in 300..330 {
+        let trace = Trace::steps("start", &[(begins, 0.0), (5 * MINUTE, 10.0)]);
+        let mut run = start(&trace, &Workload { poll_interval: secs(25), ..twelve(1) });
+        assert_eq!(run.counts_in(10 * MINUTE), [0; 0], "from second {begins}");
+    }
+}
+
+#[test]
 fn a_pile_of_slow_jobs_gets_pods_within_the_goal_and_shows_its_true_delay() {
     let trace = level(0.0);
     let mut run = start(&trace, &jobs(70.0, 0.0));

@@ -70,6 +70,8 @@ pub struct MemberWork {
     pub committed_at: Option<Secs>,
     /// How long it has had something to commit.
     pub silent_for: Secs,
+    /// Only one reading has shown that, so the records may have come a moment before it.
+    pub is_newly_silent: bool,
     /// The records that it should not take longer than a commit interval to commit.
     pub due: f64,
     /// What waited as that began, and so may be one batch.

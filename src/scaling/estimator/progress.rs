@@ -87,7 +87,9 @@ impl Progress {
     /// The members that have had records to commit for longer than one that keeps up would.
     pub fn overdue(&self) -> impl Iterator<Item = &MemberWork> {
         let patience = self.patience() + self.job.usual().unwrap_or(0.0);
-        self.members.iter().filter(move |member| member.due > 0.0 && member.silent_for > patience)
+        self.members
+            .iter()
+            .filter(move |member| member.due > 0.0 && member.silent_for > patience && !member.is_newly_silent)
     }
 
     /// The members whose batches grow. A rebalance may wait for one, so pods cannot wait until a speed shows.
@@ -232,12 +234,14 @@ impl Progress {
             if commit.messages == 0.0 {
                 let was_silent = member.silent_for > 0.0;
                 member.silent_for = if commit.left > 0.0 { member.silent_for + waited } else { 0.0 };
+                member.is_newly_silent = !was_silent;
                 member.batch = if was_silent { member.batch } else { member.batch.max(due) };
                 let kept = if member.committed_at.is_none() && some_work { self.kept_batch } else { 0.0 };
                 let batch = (member.batch.max(kept) * NOISE / self.speed.sure()).min(LONGEST_BATCH);
                 let batch = if self.speed.sure() > 0.0 { batch } else { 0.0 };
-                member.is_stalled =
-                    due > 0.0 && member.silent_for > patience + batch + 2.0 * self.job.usual().unwrap_or(0.0);
+                member.is_stalled = was_silent
+                    && due > 0.0
+                    && member.silent_for > patience + batch + 2.0 * self.job.usual().unwrap_or(0.0);
                 if commit.left == 0.0 {
                     member.catch_up();
                 }
