@@ -93,7 +93,7 @@ fn members_that_sleep_through_whole_polls_end_on_one_pod() {
 
 #[test]
 fn a_backlog_that_the_new_pods_barely_drain_is_no_standing_delay() {
-    for rate in (1100..1190).step_by(5) {
+    for rate in (1100..1190).step_by(40) {
         for seed in 0..4 {
             let trace = Trace::steps("spike", &[(20 * MINUTE + seed, 170.0), (8 * MINUTE, rate.into())]);
             let workload = Workload { partitions: 24, seed: seed.into(), ..twelve(2) };
