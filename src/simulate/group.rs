@@ -251,7 +251,10 @@ impl Group {
                     // A consumer commits what it gives up.
                     Commits::ByTime | Commits::Stale => partition.log.commit = partition.log.position,
                     // Or else the next owner handles it again.
-                    Commits::ByCount(_) | Commits::AfterFetch | Commits::AfterPoll(_) => {
+                    Commits::ByCount(_)
+                    | Commits::ByTotal(_)
+                    | Commits::AfterFetch
+                    | Commits::AfterPoll(_) => {
                         let again = partition.log.position - partition.log.commit;
                         stop += (again / workload.member_capacity()) as u32;
                     }

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use fastrand::Rng;
 
-use super::log::{NOTHING, Waits};
+use super::log::{Log, NOTHING, Waits};
 use super::partition::Partition;
 use super::{Client, Commits, Workload};
 
@@ -134,6 +134,22 @@ impl Member {
                 }
                 _ => {}
             }
+        }
+        if let Commits::ByTotal(count) = workload.commits {
+            self.commit_total(count.into(), partitions);
+        }
+    }
+
+    /// Commits as many whole counts as it has handled, divided among its partitions by what each has gathered.
+    fn commit_total(&self, count: f64, partitions: &mut [Partition]) {
+        let gathered = |log: &Log| (log.position - log.commit).floor();
+        let mut rest: f64 = self.partitions.iter().map(|&index| gathered(&partitions[index].log)).sum();
+        let mut due = rest - rest % count;
+        for &index in &self.partitions {
+            let log = &mut partitions[index].log;
+            let part = (gathered(log) * due / rest.max(1.0)).round();
+            (rest, due) = (rest - gathered(log), due - part);
+            log.commit += part;
         }
     }
 

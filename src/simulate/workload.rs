@@ -80,6 +80,8 @@ pub enum Commits {
     Stale,
     /// After this many messages, in each partition apart.
     ByCount(u32),
+    /// After this many messages of all its partitions together.
+    ByTotal(u32),
     /// When it has handled all that one fetch brought. Needs [`Client::Java`]'s order.
     AfterFetch,
     /// The same, but at the latest after this many messages. A rebalance waits for that commit.
@@ -187,7 +189,8 @@ impl Workload {
             self.job_spread.is_none_or(|spread| (0.0..1.0).contains(&spread)),
             "the jobs' spread must be at least 0 and below 1",
         )?;
-        let has_no_count = matches!(self.commits, Commits::ByCount(0) | Commits::AfterPoll(0));
+        let has_no_count =
+            matches!(self.commits, Commits::ByCount(0) | Commits::ByTotal(0) | Commits::AfterPoll(0));
         require(!has_no_count, "commits by count need a count above 0")?;
         let fetches = self.client == Client::Java && self.job_spread.is_none();
         require(

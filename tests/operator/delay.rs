@@ -20,8 +20,7 @@ async fn with_no_settings_it_learns_the_speed_meets_a_fivefold_step_and_comes_ba
     let worker = world.ns.deployment("worker", 1).await?;
     let options = ConsumerOptions {
         speed: Some(SPEED),
-        // A commit that missed a reading would look like a growing batch, and pods would come before a speed.
-        commit_interval: Some(Duration::from_secs(2)),
+        commit_interval: Some(Duration::from_secs(5)),
         ..ConsumerOptions::new(&world.group, &[&world.topic])
     };
     let kafka = world.kafka.clone();

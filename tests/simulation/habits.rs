@@ -1,4 +1,4 @@
-//! Consumers as teams write them: whole batches, slow jobs, held records, rare commits and late starts.
+//! Consumers as teams write them: whole batches, slow jobs, slowdowns and late starts.
 
 use cgscaler::scaling::{Assignor, Policy, Reason};
 use cgscaler::simulate::{Client, Commits, Incident, Rebalance, Skew, Trace, Workload};
@@ -116,32 +116,6 @@ fn a_step_down_waits_for_the_last_long_job() {
         assert!(!fell || run.cut_jobs() == cut, "a step down at {second} s cut a job short");
     }
     assert_eq!((run.replicas(), run.backlog()), (1, 0.0));
-}
-
-#[test]
-fn rare_or_trailing_commits_get_at_most_one_trial_and_no_diagnosis() {
-    let habits = [
-        (Commits::ByCount(100), 5),
-        (Commits::ByCount(10), 5),
-        (Commits::Stale, 5),
-        (Commits::Stale, 30),
-        (Commits::ByTime, 30),
-        (Commits::ByTime, 200),
-    ];
-    for (commits, interval) in habits {
-        for skew in [Skew::Even, Skew::Zipf(0.7)] {
-            let trace = level(6.0);
-            let workload = Workload { commits, commit_interval: secs(interval), skew, ..twelve(1) };
-            let mut run = start(&trace, &workload);
-            let counts = run.counts_in(3 * HOUR);
-            assert!(counts.len() <= 2 && run.replicas() == 1, "{commits:?} {interval}: {counts:?}");
-            assert!(
-                run.ever_diagnosed().iter().all(|&reason| reason == Reason::StandingDelay),
-                "{commits:?} {interval}: {:?}",
-                run.report().diagnoses
-            );
-        }
-    }
 }
 
 #[test]

@@ -39,33 +39,43 @@ fn a_held_retry_topic_beside_a_busy_one_changes_nothing() {
 }
 
 #[test]
-fn members_that_sleep_past_due_records_get_a_partition_each_before_those_are_late() {
-    for client in [Client::Librdkafka, Client::Java] {
-        for (partitions, hold) in [(6, 90), (12, 90), (4, 200)] {
+fn members_that_sleep_on_records_end_on_one_pod_unless_that_doubles_the_wait_for_good() {
+    for (partitions, hold) in [(6, 40), (12, 40), (6, 90), (12, 90), (4, 200)] {
+        for (client, counts) in
+            [(Client::Librdkafka, vec![partitions, 1]), (Client::Java, vec![partitions, 1, partitions])]
+        {
             let trace = level(2.0);
             let mut run = start(&trace, &sleepers(client, partitions, hold)).late_after(secs(hold + 60));
-            assert_eq!(run.counts_in(HOUR), [partitions, 1, partitions], "{client:?} {partitions} {hold}");
-            assert!(
-                run.diagnosis(Reason::StandingDelay).unwrap().contains("each partition gets its own member")
-            );
-            assert!(run.report().late_percent < 0.1, "{client:?} {partitions} {hold}: {:?}", run.report());
+            assert_eq!(run.counts_in(3 * HOUR), counts, "{client:?} {partitions} {hold}");
+            run.suffer(Incident::Restart);
+            assert_eq!(run.counts_in(3 * HOUR), [0; 0], "{client:?} {partitions} {hold}");
+            assert!(run.delay() <= secs(hold + 5) && run.report().late_percent < 1.5, "{:?}", run.report());
+            let advice = run.diagnosis(Reason::StandingDelay).unwrap_or_default();
+            assert_eq!(advice.contains("each partition gets its own member"), client == Client::Java);
         }
     }
 }
 
 #[test]
-fn members_that_do_so_only_after_a_rebalance_end_on_one_pod_and_the_others_keep_theirs() {
-    for (client, partitions, pods) in
-        [(Client::Librdkafka, 6, 1), (Client::Librdkafka, 12, 1), (Client::Java, 6, 6)]
-    {
-        let trace = level(2.0);
-        let mut run = start(&trace, &sleepers(client, partitions, 90)).late_after(secs(150));
-        run.counts_in(3 * HOUR);
-        assert_eq!(run.replicas(), pods, "{client:?} {partitions}");
-        run.suffer(Incident::Restart);
-        assert_eq!(run.counts_in(3 * HOUR), [0; 0], "{client:?} {partitions}");
-        assert!(run.delay() <= secs(95) && run.report().late_percent < 1.0, "{:?}", run.report());
-        assert_eq!(run.ever_diagnosed(), [Reason::StandingDelay]);
+fn pods_stay_for_the_records_of_a_rise_that_are_still_held() {
+    let trace = Trace::steps("fall", &[(30 * MINUTE, 136.0), (30 * MINUTE, 19.0)]);
+    let workload = Workload { hold: secs(3 * MINUTE), pod_capacity: 40.0, client: Client::Java, ..twelve(1) };
+    let mut run = start(&trace, &workload).late_after(secs(4 * MINUTE));
+    run.counts_in(30 * MINUTE);
+    run.start_scoring();
+    let counts = run.counts_in(30 * MINUTE);
+    assert!(counts.iter().rev().is_sorted() && run.replicas() == 1, "{counts:?}");
+    assert_eq!(run.report().late_percent, 0.0);
+}
+
+#[test]
+fn members_that_handle_all_that_arrives_show_no_shared_limit() {
+    let trace = level(9.3);
+    let workload = Workload { hold: secs(45), commits: Commits::Stale, pod_capacity: 2.0, ..twelve(1) };
+    for seed in 0..4 {
+        let mut run = start(&trace, &Workload { client: Client::Librdkafka, seed, ..workload.clone() });
+        run.counts_in(20 * MINUTE);
+        assert!(!run.ever_diagnosed().contains(&Reason::ScalingIneffective), "seed {seed}");
     }
 }
 

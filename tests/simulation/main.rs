@@ -2,6 +2,7 @@
 
 mod ahead;
 mod clients;
+mod commits;
 mod faults;
 mod habits;
 mod held;

@@ -26,6 +26,19 @@ impl Estimator {
         ends.rate(window)
     }
 
+    /// `rate`, or more while held records come due faster than that.
+    pub(super) fn coming_due(&self, rate: f64, shares: &[f64]) -> f64 {
+        let each = shares.iter().enumerate().map(|(index, share)| match self.partitions.standing(index) {
+            0.0 => 0.0,
+            held => {
+                let (arrivals, next) =
+                    (|age| self.partitions.ends.arrivals(age)(index), held.min(SHOWN_WINDOW));
+                (arrivals(held) - arrivals(held - next)) / next - share * rate
+            }
+        });
+        rate + each.sum::<f64>().max(0.0)
+    }
+
     /// Each partition's share of the arrivals. Differences within a topic that chance explains are left out.
     pub(super) fn shares(&self) -> Vec<f64> {
         let (ends, total) = (&self.partitions.ends, self.partitions.cursors.len());

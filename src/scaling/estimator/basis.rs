@@ -27,10 +27,10 @@ impl Estimator {
             / (ends.span() - window).min(window);
         let is_sudden = ends.span() > window && ends.rate(window) > SUDDEN * before;
         let is_telling = progress.interval.count() > 0 || is_sudden || self.lateness.delay > goal;
-        let may_guess = self.trials.allow_a_guess(
-            input.now,
-            progress.members.iter().map(|member| member.wait).fold(silent_for, f64::max),
-        ) && is_warm
+        let may_guess = self
+            .trials
+            .allow_a_guess(progress.members.iter().map(|member| member.wait).fold(silent_for, f64::max))
+            && is_warm
             && is_telling;
 
         // A backlog that would take many goals at all that is known need not wait until the commits are overdue.

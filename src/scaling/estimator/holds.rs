@@ -45,8 +45,7 @@ impl Estimator {
                 .unwrap_or_else(|| settling("waiting for the members of the former pods to leave"));
             return Some(Hold::ExceptForArrivals(why));
         }
-        let some_work = self.progress.members.iter().any(|member| member.committed_at.is_some());
-        let within = match (input.restores_state, some_work) {
+        let within = match (input.restores_state, self.progress.has_resumed()) {
             (true, _) => RESTORE_WITHIN,
             (false, true) => FIRST_COMMIT_WITHIN.max(self.rescale_cost(input).warm_up),
             (false, false) => self.progress.patience() + self.rescale_cost(input).warm_up,

@@ -14,12 +14,17 @@ const OUTRUN: f64 = 2.0;
 /// What a member does without a queue is averaged over about this long.
 const TALLY: Secs = 120.0;
 
+/// A count of messages, less what chance may have added.
+fn at_least(messages: f64) -> f64 {
+    messages - 2.0 * messages.sqrt()
+}
+
 /// The moves of one member's partitions between two readings. Ages leave out the standing delay.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Commit {
     pub messages: f64,
-    /// The most messages of one partition.
-    pub largest: f64,
+    /// As many may have been done long before, if commits wait for a count.
+    pub gathered: f64,
     /// The whole age of the oldest record that it covers, and the standing delay in that.
     pub oldest_covered: Secs,
     pub standing: Secs,
@@ -70,17 +75,19 @@ pub struct MemberWork {
     pub committed_at: Option<Secs>,
     /// How long it has had something to commit.
     pub silent_for: Secs,
-    /// Only one reading has shown that, so the records may have come a moment before it.
-    pub is_newly_silent: bool,
     /// The records that it should not take longer than a commit interval to commit.
     pub due: f64,
+    /// How long it is sure to have had some and committed none: the time since the first reading that showed them.
+    pub due_for: Secs,
     /// What waited as that began, and so may be one batch.
     pub batch: f64,
     /// It is silent for longer than its batch can take.
     pub is_stalled: bool,
     /// So it was before its last commit.
     pub was_stalled: bool,
-    /// How long its last commit took, if that left far more than it covered.
+    /// The messages of its last commit.
+    covered: f64,
+    /// How long that batch is known to have taken, if it left far more than it covered.
     outrun_after: Option<Secs>,
     /// How long records waited for it, as of its last commit.
     pub wait: Secs,
@@ -166,21 +173,20 @@ impl MemberWork {
         self.wait = commit.oldest_left.min(self.served.0);
 
         let is_first = self.committed_at.replace(now).is_none();
-        let leaves_more = self.due - 2.0 * self.due.sqrt() > OUTRUN * commit.messages;
-        self.outrun_after = (leaves_more && !is_first).then_some(self.silent_for);
+        // A timer's commit that just missed a reading seems slow too, but covers no more than the one before.
+        let has_grown = at_least(commit.messages) > std::mem::replace(&mut self.covered, commit.messages);
+        let took = if has_grown { self.silent_for } else { self.silent_for - step };
+        self.outrun_after = (at_least(self.due) > OUTRUN * commit.messages && !is_first).then_some(took);
         let work = Work { messages: commit.messages, secs: self.silent_for };
         // Of few messages that took time, some may have been quick by luck.
-        let sure =
-            |messages: f64| if commit.is_fresh(step) { messages } else { messages - 2.0 * messages.sqrt() };
-        let mut sample = SpeedSample {
-            least: sure(commit.messages) / (commit.oldest_covered + 2.0 * step),
-            ..Default::default()
-        };
+        let sure = if commit.is_fresh(step) { commit.messages } else { at_least(commit.messages) };
+        let mut sample =
+            SpeedSample { least: sure / (commit.oldest_covered + 2.0 * step), ..Default::default() };
         if !is_first {
             self.tally.add(work);
             let Work { messages, secs } = self.tally;
             if secs >= TALLY / 4.0 {
-                sample.least = sample.least.max((messages - 2.0 * messages.sqrt()) / (secs + step));
+                sample.least = sample.least.max((at_least(messages) - commit.gathered) / (secs + step));
             }
             if secs > TALLY.max(4.0 * work.secs) && messages > TALLY {
                 self.tally = Work { messages: messages / 2.0, secs: secs / 2.0 };
@@ -198,6 +204,7 @@ impl MemberWork {
             period.waits = (period.waits.0.min(self.wait), period.waits.1.max(self.wait));
             let drift = DRIFT.min(queued / 2.0);
             if period.work.secs >= SHORTEST_SAMPLE
+                && period.work.messages >= 2.0 * commit.gathered
                 && period.waits.1 >= queued
                 && period.waits.1 - period.waits.0 >= drift + period.waits.0 / 50.0
                 && (commit.left - period.first_left).abs()

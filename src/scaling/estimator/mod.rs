@@ -7,6 +7,7 @@
 
 mod arrivals;
 mod basis;
+mod count;
 mod cursor;
 mod diagnose;
 mod ends;

@@ -1,5 +1,6 @@
 //! How far the members have really got. A commit shows it only now and then, and late.
 
+use super::count::CommitCount;
 use super::input::Input;
 use super::member::{Commit, MemberWork, QUEUED, Work};
 use super::partitions::Partitions;
@@ -17,8 +18,6 @@ pub const LONGEST_STEP: Secs = 30.0;
 const SLOW_AT_FIRST: Secs = 15.0;
 /// Without a measured speed, one batch is given no longer than this.
 const LONGEST_BATCH: Secs = 900.0;
-/// Commits of fewer records than this are not taken to wait for a count.
-const SMALLEST_COUNT: f64 = 2.0;
 /// This many records at once are no slow jobs.
 pub const MANY_JOBS: f64 = 5.0;
 /// A commit of this many times what a member can do, out of a backlog, has skipped records.
@@ -39,6 +38,7 @@ pub struct Progress {
     pub warm_up: Recent,
     /// By what share the records that a member handles are younger than the oldest that it leaves.
     pub overtaking: Recent,
+    pub count: CommitCount,
     /// A lag in each partition that more pods did not get committed.
     pub leftover: u64,
     /// The time between the last two readings of the commits.
@@ -46,10 +46,10 @@ pub struct Progress {
     /// Messages committed since the watch began.
     pub handled: f64,
     pub consumption_rate: Option<f64>,
+    /// When `interval` was last measured.
+    pub timed_at: Secs,
     /// The longest time until a member's first commit since one made its second. The interval is at least that.
     first_gap: Secs,
-    /// The records of one partition that a member which keeps up lets gather before it commits them.
-    count: Recent,
     /// The longest warm-up since pods were added, until all work.
     warming: Option<Secs>,
     /// The most that a member may have had in one batch as partitions changed hands. Some go on with it.
@@ -74,11 +74,6 @@ impl Progress {
         self.interval.usual().unwrap_or(USUAL_COMMIT_INTERVAL).max(self.first_gap)
     }
 
-    /// The records that a partition's commit waits for, if it does.
-    pub fn commit_count(&self) -> Option<f64> {
-        self.count.usual().filter(|&count| count >= SMALLEST_COUNT)
-    }
-
     /// How long a member that keeps up may show no commit.
     pub fn patience(&self) -> Secs {
         2.0 * self.commit_interval().max(USUAL_COMMIT_INTERVAL) + self.step.min(USUAL_COMMIT_INTERVAL)
@@ -86,16 +81,25 @@ impl Progress {
 
     /// The members that have had records to commit for longer than one that keeps up would.
     pub fn overdue(&self) -> impl Iterator<Item = &MemberWork> {
-        let patience = self.patience() + self.job.usual().unwrap_or(0.0);
-        self.members
-            .iter()
-            .filter(move |member| member.due > 0.0 && member.silent_for > patience && !member.is_newly_silent)
+        let allowed = self.due_within() + self.job.usual().unwrap_or(0.0);
+        self.members.iter().filter(move |member| member.due_for > allowed)
+    }
+
+    /// How long a member that keeps up may be seen to have records due. A count is committed once it is full.
+    fn due_within(&self) -> Secs {
+        let interval = if self.count.known().is_some() { 0.0 } else { self.commit_interval() };
+        2.0 * interval.max(USUAL_COMMIT_INTERVAL)
     }
 
     /// The members whose batches grow. A rebalance may wait for one, so pods cannot wait until a speed shows.
     pub fn outrun(&self) -> impl Iterator<Item = &MemberWork> {
         let usual = self.commit_interval() + self.step / 2.0;
         self.members.iter().filter(move |member| member.is_outrun(usual))
+    }
+
+    /// Some member has committed since the last rebalance.
+    pub fn has_resumed(&self) -> bool {
+        self.members.iter().any(|member| member.committed_at.is_some())
     }
 
     /// Pods were added, so the next assignment shows how long they take to work.
@@ -109,7 +113,7 @@ impl Progress {
             0.0 => partitions.cursors[index].lag(),
             standing => partitions.first_younger(index, standing) - partitions.cursors[index].position,
         };
-        if due <= self.leftover || self.commit_count().is_some_and(|count| due as f64 <= count) {
+        if due <= self.leftover || self.count.known().is_some_and(|count| due as f64 <= count) {
             0
         } else {
             due
@@ -183,6 +187,7 @@ impl Progress {
                 commit.oldest_left = commit.oldest_left.max(age(cursor.position));
             }
             commit.partitions += 1;
+            commit.gathered += self.count.known().unwrap_or(0.0);
             let Some(from) = cursor.moved_from else { continue };
             let messages = (cursor.position - from) as f64;
             let owner = &self.members[member];
@@ -191,8 +196,7 @@ impl Progress {
             }
             handled += messages;
             if owned {
-                (commit.messages, commit.largest) =
-                    (commit.messages + messages, commit.largest.max(messages));
+                commit.messages += messages;
                 commit.oldest_covered = commit.oldest_covered.max(age(from) + partitions.standing(index));
                 commit.standing = commit.standing.max(partitions.standing(index));
                 commit.newest_covered = commit.newest_covered.max(age(cursor.position - 1));
@@ -225,23 +229,24 @@ impl Progress {
         let (now, at, patience) = (self.commits_at, input.observation.at, self.patience());
         let queued = QUEUED.min(input.goal() / 2.0);
         let slow_at_first = self.speed.measured.is_some() && now - roster.assigned_at < SLOW_AT_FIRST;
-        let some_work = self.members.iter().any(|member| member.committed_at.is_some());
-        let (mut measured, mut least, mut longest_gap) = (Work::default(), Vec::new(), None::<(Secs, f64)>);
+        let some_work = self.has_resumed();
+        let (mut measured, mut least, mut longest_gap) = (Work::default(), Vec::new(), None::<Secs>);
+        let due_within = self.due_within();
         for ((member, commit), &due) in self.members.iter_mut().zip(commits).zip(due) {
-            member.due = due;
+            let was_due = std::mem::replace(&mut member.due, due) > 0.0;
+            member.due_for =
+                if due > 0.0 && was_due && commit.messages == 0.0 { member.due_for + step } else { 0.0 };
             // The commits of a quiet group are read rarely, and for most of that time it had nothing to commit.
             let waited = step.min(commit.oldest_left.max(commit.oldest_covered) + elapsed);
             if commit.messages == 0.0 {
                 let was_silent = member.silent_for > 0.0;
                 member.silent_for = if commit.left > 0.0 { member.silent_for + waited } else { 0.0 };
-                member.is_newly_silent = !was_silent;
                 member.batch = if was_silent { member.batch } else { member.batch.max(due) };
                 let kept = if member.committed_at.is_none() && some_work { self.kept_batch } else { 0.0 };
                 let batch = (member.batch.max(kept) * NOISE / self.speed.sure()).min(LONGEST_BATCH);
                 let batch = if self.speed.sure() > 0.0 { batch } else { 0.0 };
-                member.is_stalled = was_silent
-                    && due > 0.0
-                    && member.silent_for > patience + batch + 2.0 * self.job.usual().unwrap_or(0.0);
+                member.is_stalled =
+                    member.due_for > due_within + batch + 2.0 * self.job.usual().unwrap_or(0.0);
                 if commit.left == 0.0 {
                     member.catch_up();
                 }
@@ -266,14 +271,13 @@ impl Progress {
             if is_fresh && is_first {
                 self.first_gap = self.first_gap.max(work.secs);
             } else if is_fresh {
-                // Records that were done long before their commit have waited for a count, or for a slow timer.
-                let has_waited = commit.oldest_covered.is_finite()
-                    && commit.oldest_covered - commit.standing >= QUEUED + step;
-                let is_usual = self.count.usual().is_some_and(|count| count == commit.largest);
-                let counted = if has_waited || is_usual { commit.largest } else { 0.0 };
-                longest_gap = Some(longest_gap.unwrap_or_default())
-                    .map(|(gap, count)| (gap.max(work.secs), count.max(counted)));
+                longest_gap = Some(work.secs.max(longest_gap.unwrap_or(0.0)));
             }
+            let came_slowly =
+                (QUEUED + step..f64::INFINITY).contains(&(commit.oldest_covered - commit.standing));
+            self.count.follow(commit.messages as u64, |size| {
+                is_fresh && (came_slowly || commit.left as u64 % size > 0)
+            });
             self.job.push(if is_fresh { 0.0 } else { work.secs / work.messages });
             measured.add(if is_job && ((counts && !is_first) || self.speed.sure() == 0.0) {
                 work
@@ -296,10 +300,9 @@ impl Progress {
                 *longest = longest.max(work.secs - busy - patience / 3.0);
             }
         }
-        if let Some((gap, count)) = longest_gap {
-            self.first_gap = 0.0;
+        if let Some(gap) = longest_gap {
+            (self.first_gap, self.timed_at) = (0.0, now);
             self.interval.push(gap);
-            self.count.push(count);
         }
         least.into_iter().for_each(|(speed, strained)| self.speed.prove(speed, strained, input.target, at));
         if measured.messages > 0.0 {

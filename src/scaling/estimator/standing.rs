@@ -15,8 +15,6 @@ use crate::scaling::Secs;
 const SHORTEST: Secs = 15.0;
 /// The most that readings and commits make one wait differ from another.
 pub const BLUR: Secs = 6.0;
-/// Finding out makes about half a delay's records late. It waits this many delays, so that they are 1% of all.
-const FIRST_TRY_AFTER: f64 = 50.0;
 /// Members that went on sleeping past due records are given several partitions again after this long.
 const NEXT_TRY_AFTER: Secs = 86_400.0;
 
@@ -24,8 +22,7 @@ const NEXT_TRY_AFTER: Secs = 86_400.0;
 pub struct Standing {
     /// How long a topic's records wait however many pods there are.
     pub delay: Option<Secs>,
-    /// Until then, members are taken to sleep past due records whenever they hold several partitions. It is 0
-    /// while none was seen to.
+    /// Until then, members are taken to sleep past due records whenever they hold several partitions.
     sleeps_until: Secs,
     /// Until then, one may do so because of a rebalance.
     excused_until: Secs,
@@ -67,10 +64,9 @@ impl Standing {
         now < self.sleeps_until
     }
 
-    /// Partitions are changing hands. What waits then is handled one delay and `patience` later.
-    pub fn interrupt(&mut self, now: Secs, patience: Option<Secs>) {
-        let until = self.delay.zip(patience).map_or(0.0, |(delay, patience)| now + delay + patience);
-        (self.run, self.overtaking, self.excused_until) = (None, None, until);
+    /// Partitions are changing hands. Until a commit shows otherwise, a member may sleep on what waits then.
+    pub fn interrupt(&mut self) {
+        (self.run, self.overtaking, self.excused_until) = (None, None, Secs::INFINITY);
     }
 
     /// The newest records of some commits had waited from `least` to `wait`. Concludes once a run has lasted
@@ -99,18 +95,20 @@ impl Standing {
     /// older ones waiting. A member that works in turns does so too, but not twice in a row in one partition.
     pub fn watch_sleep(&mut self, overtaking: &[Overtaking], now: Secs) {
         // A member that goes on with several may only be too busy for the rest, unless it is known to sleep.
-        let telling = || overtaking.iter().filter(|it| it.is_alone || self.sleeps_until > 0.0);
+        let is_known = now < self.sleeps_until || (now..Secs::INFINITY).contains(&self.excused_until);
+        let telling = || overtaking.iter().filter(|it| it.is_alone || is_known);
         let (first, again) = (telling().next(), telling().find(|it| Some(it.partition) == self.overtaking));
         match again.zip(self.delay) {
             Some((it, _)) if it.is_after_rebalance => self.sleeps_until = now + NEXT_TRY_AFTER,
-            Some((_, delay)) if self.sleeps_until == 0.0 => self.sleeps_until = now + FIRST_TRY_AFTER * delay,
-            _ => {}
+            Some((_, delay)) => self.excused_until = now + delay,
+            None if !is_known => self.excused_until = 0.0,
+            None => {}
         }
         self.overtaking = again.or(first).map(|it| it.partition);
     }
 
     /// Some record has waited longer than any sleep explains.
     pub fn doubt_sleep(&mut self) {
-        (self.sleeps_until, self.overtaking) = (0.0, None);
+        (self.sleeps_until, self.excused_until, self.overtaking) = (0.0, 0.0, None);
     }
 }

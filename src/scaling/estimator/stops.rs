@@ -48,6 +48,6 @@ impl Stop {
             (Activity::KeepingUp, Some(last)) if last <= patience && !self.is_resuming => STUCK_ALONE_AFTER,
             (_, last) => longest.max(1.5 * last.unwrap_or(0.0)),
         };
-        self.is_stuck |= self.neglected_for > allowed.max(1.5 * patience);
+        self.is_stuck |= due && self.neglected_for > allowed.max(1.5 * patience);
     }
 }

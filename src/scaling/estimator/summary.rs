@@ -36,7 +36,7 @@ impl Estimator {
                 .map(|newer| (age(held + newer) - partitions.standing(index)).max(0.0));
             Load { share, queue: Queue { backlog, age, mean_age } }
         };
-        let loads: Vec<Load> = shares.into_iter().enumerate().map(load).collect();
+        let loads: Vec<Load> = shares.iter().copied().enumerate().map(load).collect();
         // The rate that built the backlog is the rate since its oldest message came.
         let oldest = loads.iter().map(|load| load.queue.age).fold(0.0, f64::max);
         let standing = partitions.topics.iter().filter_map(|topic| topic.standing.delay).fold(0.0, f64::max);
@@ -51,7 +51,7 @@ impl Estimator {
             loads,
             rate: self.rate(oldest.min(MARGIN * goal).max(SHORTEST_WINDOW)).min(if_continuing),
             latest_rate,
-            mean_rate: self.rate(goal.clamp(SHOWN_WINDOW, 300.0)),
+            mean_rate: self.coming_due(self.rate(goal.clamp(SHOWN_WINDOW, 300.0)), &shares),
             delay: self.lateness.delay,
             goal,
             allowed: if standing < goal { (MARGIN * goal - standing).max(goal / 4.0) } else { MARGIN * goal },

@@ -15,12 +15,13 @@ use crate::scaling::{Proposal, Reason, Replicas, Secs, count, rate, span};
 const USEFUL_GAIN: f64 = 0.5;
 /// Two throughputs within this factor are the same.
 const SAME: f64 = 1.15;
+/// Members keep up when they handle what arrives, to within this share.
+const KEEPING_UP: f64 = 0.05;
 /// Throughput is measured over this long, or over four commits.
 const WINDOW: Secs = 60.0;
 const LONGEST_TRIAL: Secs = 3600.0;
 const FIRST_RETRY: Secs = 900.0;
 const LAST_RETRY: Secs = 4.0 * 3600.0;
-const UNDISTURBED_FOR: Secs = 600.0;
 const STEPS_KEPT: usize = 16;
 
 /// What a group with a queue did at one count.
@@ -67,9 +68,7 @@ pub struct Trials {
     futile_at: Option<f64>,
     /// Since when the group has had a queue and no rebalance, and the messages handled until then.
     window: Option<(Secs, f64)>,
-    /// After a guess that was wrong, the consumers get time to show their habits undisturbed.
-    next_guess: Secs,
-    /// The silence that it was made for.
+    /// The silence for which a wrong guess was made.
     harmless_silence: Secs,
     calm_since: Option<Secs>,
     failures: i32,
@@ -79,11 +78,10 @@ pub struct Trials {
 
 impl Trials {
     /// One guess at a time, and none again while nothing has changed.
-    pub fn allow_a_guess(&self, now: Secs, silence: Secs) -> bool {
+    pub fn allow_a_guess(&self, silence: Secs) -> bool {
         self.open.is_none()
             && self.undo.is_none()
             && self.futile_at.is_none()
-            && now >= self.next_guess
             && silence >= 2.0 * self.harmless_silence
     }
 
@@ -193,8 +191,13 @@ impl Trials {
                 }
                 self.futile_at = Some(progress.handled);
                 self.give_up("more pods got nothing committed");
-            } else if !trial.saw_a_queue && !is_behind && progress.commit_interval() > silence / 2.0 {
-                (self.next_guess, self.harmless_silence) = (now + UNDISTURBED_FOR, silence);
+            } else if !trial.saw_a_queue
+                && !is_behind
+                && progress.timed_at > roster.assigned_at.max(trial.at)
+                && roster.short_since.is_none()
+                && progress.commit_interval() > silence / 2.0
+            {
+                self.harmless_silence = silence;
                 self.give_up(&format!(
                     "the consumers keep up, and only commit every {}",
                     span(progress.commit_interval())
@@ -213,8 +216,14 @@ impl Trials {
         {
             self.window = None;
             let throughput = (progress.handled - handled) / (now - since);
-            let drains = throughput > SAME * partitions.ends.rate(now - since);
-            self.judge(input, Level { pods: input.target.replicas, throughput, speed }, drains);
+            let arriving = partitions.ends.rate(now - since);
+            // Members that handle just what arrives show no limit: their queue may be a wait.
+            if (throughput / arriving - 1.0).abs() > KEEPING_UP {
+                let after = Level { pods: input.target.replicas, throughput, speed };
+                self.judge(input, after, throughput > SAME * arriving);
+            } else if let Some(trial) = &mut self.open {
+                trial.is_judged = true;
+            }
         }
     }
 

@@ -38,14 +38,7 @@ struct Holding {
 impl Estimator {
     pub(super) fn read_waits(&mut self, anew: bool) {
         if anew || self.roster.short_since.is_some() {
-            // Pods that were added for a queue are judged by all that is due.
-            let patience = (!self.trials.is_open()).then(|| self.progress.patience());
-            let now = self.partitions.at;
-            return self
-                .partitions
-                .topics
-                .iter_mut()
-                .for_each(|topic| topic.standing.interrupt(now, patience));
+            return self.partitions.topics.iter_mut().for_each(|topic| topic.standing.interrupt());
         }
         self.find_standing_delays();
         self.find_sleepers();
@@ -150,7 +143,7 @@ impl Estimator {
         let mut members = vec![Holding::default(); self.roster.members];
         for (index, owner) in indices.filter_map(|index| Some((index, self.roster.owner(index)?))) {
             let (cursor, member) = (&self.partitions.cursors[index], &mut members[owner]);
-            let first_due = cursor.position + self.progress.commit_count().unwrap_or(0.0) as u64;
+            let first_due = cursor.position + self.progress.count.known().unwrap_or(0.0) as u64;
             member.oldest = member.oldest.max(self.partitions.age(index, first_due));
             member.moved += u32::from(cursor.moved_from.is_some());
         }
