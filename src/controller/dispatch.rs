@@ -12,7 +12,7 @@ use super::connections::ScopedConnections;
 use super::reporting::ScalerId;
 use super::scaler::{self, Declared, Inbox, Order, RawScaler, claim_of_scaler, stored_status};
 use super::scope::{Scope, Shared};
-use super::targets::{Claimant, Ledger, Rivals, Targets, claim_of_hpa, sleepers};
+use super::targets::{Claimant, Rivals, SleepList, Targets, claim_of_hpa, sleepers};
 use crate::scaling::count;
 
 struct Running {
@@ -33,7 +33,7 @@ pub fn start(
         shared: shared.clone(),
         connections,
         targets: Targets::new(api.clone(), namespace.clone(), notifiers.clone()),
-        ledger: Ledger::new(api, shared.settings.lease.as_ref()),
+        sleep_list: SleepList::new(api, shared.settings.lease.as_ref()),
         rivals: Rivals::new(notifiers),
         namespace,
     });
@@ -105,13 +105,13 @@ fn apply(scope: &Arc<Scope>, running: &mut HashMap<Name, Running>, name: Name, r
 async fn wake_abandoned(scope: Arc<Scope>) {
     scope.synced().await;
     let asleep =
-        sleepers(&scope.api, &scope.ledger, scope.namespace.as_deref()).await.unwrap_or_else(|error| {
+        sleepers(&scope.api, &scope.sleep_list, scope.namespace.as_deref()).await.unwrap_or_else(|error| {
             warn!("cannot look for targets that sleep with no scaler, and will at the next start: {error}");
             Vec::new()
         });
     let abandoned = asleep.iter().filter(|sleeper| scope.rivals.scaler_in_charge(&sleeper.key).is_none());
     futures::future::join_all(
-        abandoned.map(|it| it.wake(&scope.api, &scope.ledger, "no scaler watches over it any more")),
+        abandoned.map(|it| it.wake(&scope.api, &scope.sleep_list, "no scaler watches over it any more")),
     )
     .await;
 }

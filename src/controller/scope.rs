@@ -7,7 +7,7 @@ use tokio::sync::watch;
 use super::api_server::ApiServer;
 use super::connections::{Clients, CloudIdentity, ConnectionForm, ScopedConnections};
 use super::reporting::Metrics;
-use super::targets::{Ledger, Rivals, Sharers, Targets};
+use super::targets::{Rivals, Sharers, SleepList, Targets};
 
 pub struct Settings {
     /// All of them when empty.
@@ -48,7 +48,7 @@ pub struct Scope {
     pub namespace: Option<String>,
     pub connections: ScopedConnections,
     pub targets: Targets,
-    pub ledger: Ledger,
+    pub sleep_list: SleepList,
     pub rivals: Rivals,
 }
 

@@ -9,7 +9,7 @@ use tracing::info;
 use super::api_server::{ApiServer, Lane, Mandate, persist};
 use super::scaler::{RawScaler, claim_of_scaler, stored_status};
 use super::scope::Settings;
-use super::targets::{Ledger, Sleeper, sleepers};
+use super::targets::{SleepList, Sleeper, sleepers};
 use crate::api::ConsumerGroupScaler;
 use crate::scaling::count;
 
@@ -20,13 +20,13 @@ pub async fn wake_all(client: Client, settings: &Settings) -> Result<()> {
     let mandate = Mandate::default();
     mandate.assume();
     let (api, _term) = ApiServer::begin_term(client, mandate, &settings.identity);
-    let ledger = Ledger::new(&api, settings.lease.as_ref());
+    let sleep_list = SleepList::new(&api, settings.lease.as_ref());
     let (mut asleep, mut failed) = (Vec::new(), 0u32);
     for namespace in settings.scopes() {
-        asleep.extend(to_wake(&api, &ledger, namespace, settings.selector.as_deref()).await?);
+        asleep.extend(to_wake(&api, &sleep_list, namespace, settings.selector.as_deref()).await?);
     }
     let mut wakes = futures::stream::iter(&asleep)
-        .map(|sleeper| sleeper.wake(&api, &ledger, "the operator was uninstalled"))
+        .map(|sleeper| sleeper.wake(&api, &sleep_list, "the operator was uninstalled"))
         .buffer_unordered(AT_ONCE);
     while let Some(is_awake) = wakes.next().await {
         failed += u32::from(!is_awake);
@@ -38,7 +38,7 @@ pub async fn wake_all(client: Client, settings: &Settings) -> Result<()> {
 
 async fn to_wake(
     api: &ApiServer,
-    ledger: &Ledger,
+    sleep_list: &SleepList,
     namespace: Option<&str>,
     selector: Option<&str>,
 ) -> Result<Vec<Sleeper>> {
@@ -47,7 +47,8 @@ async fn to_wake(
     others.retain(|other| ours.iter().all(|our| our.metadata.uid != other.metadata.uid));
     let theirs: Vec<_> = others.iter().filter_map(claim_of_scaler).map(|(target, _)| target).collect();
 
-    let mut asleep = sleepers(api, ledger, namespace).await.context("cannot look for sleeping targets")?;
+    let mut asleep =
+        sleepers(api, sleep_list, namespace).await.context("cannot look for sleeping targets")?;
     // A target that release 0.1 put to sleep is neither marked nor listed.
     for scaler in &ours {
         let status = stored_status(scaler);

@@ -51,7 +51,7 @@ pub struct Estimate<'a> {
     /// The most pods that help under a limit which they share.
     pub ceiling: Option<&'a Proposal>,
     /// The fewest pods that the consumers need whatever their load.
-    pub floor: Option<Proposal>,
+    pub needed: Option<Proposal>,
     pub outgrown: &'a VecDeque<Outgrown>,
     /// How long the readings have had no gap.
     pub watched_for: Secs,

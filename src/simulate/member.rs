@@ -214,7 +214,7 @@ impl Member {
         let all = workload.client == Client::Java && self.turns.is_empty();
         for &index in &self.partitions {
             let partition = &mut partitions[index];
-            let found = if workload.sleeps_on_hold { partition.log.backlog() } else { partition.ready };
+            let found = if workload.blocks_on_hold { partition.log.backlog() } else { partition.ready };
             if partition.flows(now) && (std::mem::take(&mut partition.refetch) || all) && found > NOTHING {
                 self.turns.push_back((index, found.min(FETCH)));
             }

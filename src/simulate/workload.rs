@@ -24,8 +24,8 @@ pub struct Workload {
     pub job_spread: Option<f64>,
     /// Each message of the last topic is left alone until it is this old, as a retry is.
     pub hold: Duration,
-    /// A member sleeps on such a message when its turn comes, and does not go on with other partitions.
-    pub sleeps_on_hold: bool,
+    /// A member blocks on such a message when its turn comes, and does not go on with other partitions.
+    pub blocks_on_hold: bool,
     /// Messages a second that all pods together cannot exceed, as behind one database.
     pub shared_limit: Option<f64>,
     /// From asking for a pod until it joins the group.
@@ -119,7 +119,7 @@ impl Default for Workload {
             speed_noise: 0.0,
             job_spread: None,
             hold: Duration::ZERO,
-            sleeps_on_hold: false,
+            blocks_on_hold: false,
             shared_limit: None,
             startup: Duration::from_secs(20),
             warm_up: Duration::ZERO,

@@ -5,8 +5,8 @@ use cgscaler::simulate::{Client, Commits, Incident, Skew, Trace, Workload};
 
 use crate::scenario::*;
 
-fn sleepers(client: Client, partitions: u32, hold: u32) -> Workload {
-    Workload { client, partitions, hold: secs(hold), sleeps_on_hold: true, ..twelve(1) }
+fn blocking(client: Client, partitions: u32, hold: u32) -> Workload {
+    Workload { client, partitions, hold: secs(hold), blocks_on_hold: true, ..twelve(1) }
 }
 
 #[test]
@@ -39,13 +39,13 @@ fn a_held_retry_topic_beside_a_busy_one_changes_nothing() {
 }
 
 #[test]
-fn members_that_sleep_on_records_end_on_one_pod_unless_that_doubles_the_wait_for_good() {
+fn members_that_block_on_records_end_on_one_pod_unless_that_doubles_the_wait_for_good() {
     for (partitions, hold) in [(6, 40), (12, 40), (6, 90), (12, 90), (4, 200)] {
         for (client, counts) in
             [(Client::Librdkafka, vec![partitions, 1]), (Client::Java, vec![partitions, 1, partitions])]
         {
             let trace = level(2.0);
-            let mut run = start(&trace, &sleepers(client, partitions, hold)).late_after(secs(hold + 60));
+            let mut run = start(&trace, &blocking(client, partitions, hold)).late_after(secs(hold + 60));
             assert_eq!(run.counts_in(3 * HOUR), counts, "{client:?} {partitions} {hold}");
             run.suffer(Incident::Restart);
             assert_eq!(run.counts_in(3 * HOUR), [0; 0], "{client:?} {partitions} {hold}");
@@ -80,10 +80,10 @@ fn members_that_handle_all_that_arrives_show_no_shared_limit() {
 }
 
 #[test]
-fn members_that_pause_a_held_partition_are_not_taken_for_sleepers_under_uneven_load() {
+fn members_that_pause_a_held_partition_are_not_taken_for_blocking_under_uneven_load() {
     let trace = Trace::steps("steps", &[(5 * MINUTE, 2.0), (HOUR, 30.0), (HOUR, 8.0), (HOUR, 20.0)]);
     for commits in [Commits::ByTime, Commits::AfterPoll(500), Commits::ByCount(50)] {
-        let pausing = Workload { sleeps_on_hold: false, ..sleepers(Client::Java, 12, 120) };
+        let pausing = Workload { blocks_on_hold: false, ..blocking(Client::Java, 12, 120) };
         let report =
             start(&trace, &Workload { commits, pod_capacity: 10.0, skew: Skew::Zipf(0.6), ..pausing })
                 .run(|_| {});
@@ -93,10 +93,10 @@ fn members_that_pause_a_held_partition_are_not_taken_for_sleepers_under_uneven_l
 }
 
 #[test]
-fn members_that_sleep_through_whole_polls_end_on_one_pod() {
+fn members_that_block_through_whole_polls_end_on_one_pod() {
     let trace = level(2.0);
     let mut run =
-        start(&trace, &Workload { commits: Commits::AfterPoll(500), ..sleepers(Client::Java, 6, 90) });
+        start(&trace, &Workload { commits: Commits::AfterPoll(500), ..blocking(Client::Java, 6, 90) });
     assert_eq!(run.counts_in(2 * HOUR), [6, 1]);
     assert!(run.diagnosis(Reason::StandingDelay).is_some());
 }

@@ -106,7 +106,9 @@ impl Judge {
             if let Some(sleeper) = self.sleeper() {
                 let (shared, cause) =
                     (scope.clone(), format!("scaler {} now has another target", self.id.name.1));
-                scope.api.spawn(async move { _ = sleeper.wake(&shared.api, &shared.ledger, &cause).await });
+                scope
+                    .api
+                    .spawn(async move { _ = sleeper.wake(&shared.api, &shared.sleep_list, &cause).await });
             }
             (self.history, self.stand_in, self.unready) = Default::default();
         }

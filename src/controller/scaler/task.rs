@@ -37,7 +37,7 @@ struct Scaler {
     refusal: Option<Why>,
     /// The present sleep has been marked on the target, whether or not the mark was kept.
     has_marked: bool,
-    /// Whether the ledger lists the target, if that is known.
+    /// Whether the sleep_list lists the target, if that is known.
     is_listed: Option<bool>,
 }
 
@@ -246,7 +246,7 @@ impl Scaler {
         Event { severity: Severity::Normal, action, reason: to.why.reason, note }
     }
 
-    /// Keeps a workload of a custom kind in the ledger for as long as it sleeps.
+    /// Keeps a workload of a custom kind in the sleep_list for as long as it sleeps.
     async fn list_as_asleep(&mut self, seen: &Seen, is_asleep: bool) -> Result<(), CallError> {
         let Some(subject) = self.judge.subject.as_ref().filter(|_| !seen.workload.is_built_in) else {
             return Ok(());
@@ -254,10 +254,10 @@ impl Scaler {
         if self.is_listed != Some(is_asleep) {
             // A call that fails may have taken effect.
             self.is_listed = None;
-            let (ledger, namespace) = (&self.scope.ledger, &self.id.name.0);
+            let (sleep_list, namespace) = (&self.scope.sleep_list, &self.id.name.0);
             match is_asleep {
-                true => ledger.add(namespace, &subject.target).await?,
-                false => ledger.remove(&TargetKey::of(namespace, &subject.target)).await?,
+                true => sleep_list.add(namespace, &subject.target).await?,
+                false => sleep_list.remove(&TargetKey::of(namespace, &subject.target)).await?,
             }
             self.is_listed = Some(is_asleep);
         }
@@ -271,7 +271,7 @@ impl Scaler {
         info!(scaler = %id, "{id} was deleted, or is no longer selected");
         if let Some(sleeper) = sleeper {
             let cause = format!("scaler {} was deleted, or is no longer selected", id.name.1);
-            sleeper.wake(&scope.api, &scope.ledger, &cause).await;
+            sleeper.wake(&scope.api, &scope.sleep_list, &cause).await;
         }
     }
 }

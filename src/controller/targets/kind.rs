@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use super::discovery::discover;
 use super::key::TargetKey;
+use super::scale::is_built_in;
 use super::workload::Workload;
 use crate::controller::api_server::{ApiServer, Change, Name, Notifiers, delays, watch};
 use crate::lock::lock;
@@ -75,8 +76,7 @@ impl Kind {
     }
 
     pub fn digest(&self, object: &Object<Option<Value>, Value>) -> Workload {
-        let built_in = self.api_version == "apps/v1" && matches!(&*self.kind, "Deployment" | "StatefulSet");
-        let mut workload = Workload::new(object, built_in);
+        let mut workload = Workload::new(object, is_built_in(&self.api_version, &self.kind));
         let mut state = lock(&self.state);
         state.reports_ready |= workload.ready.is_some();
         workload.ready = workload.ready.or(state.reports_ready.then_some(0));

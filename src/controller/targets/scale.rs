@@ -5,7 +5,7 @@
 //! outlives the scaler and its CRD, and needs neither a finalizer nor the right to patch the workload.
 //!
 //! That takes a server-side apply, which the API server cannot do on a custom resource's `/scale`. Such a
-//! workload's sleep is recorded in the [`Ledger`](super::ledger::Ledger).
+//! workload's sleep is recorded in the [`SleepList`](super::sleep_list::SleepList).
 
 use k8s_openapi::api::apps::v1::{Deployment, StatefulSet};
 use k8s_openapi::api::autoscaling::v1::Scale;
@@ -18,8 +18,13 @@ use crate::scaling::Replicas;
 
 const SLEEP_MANAGER: &str = "cgscaler-asleep";
 
-pub fn markable_kinds() -> [ApiResource; 2] {
+/// They keep their counts in the usual fields, and can be marked asleep.
+pub fn built_in_kinds() -> [ApiResource; 2] {
     [ApiResource::erase::<Deployment>(&()), ApiResource::erase::<StatefulSet>(&())]
+}
+
+pub fn is_built_in(api_version: &str, kind: &str) -> bool {
+    built_in_kinds().iter().any(|built_in| built_in.api_version == api_version && built_in.kind == kind)
 }
 
 /// Whether the operator scaled this workload to zero, and nobody has changed the count since.

@@ -5,8 +5,8 @@ use tracing::{info, warn};
 
 use super::discovery::discover;
 use super::key::TargetKey;
-use super::ledger::Ledger;
-use super::scale::{is_marked_asleep, markable_kinds, read_scale, write_scale};
+use super::scale::{built_in_kinds, is_built_in, is_marked_asleep, read_scale, write_scale};
+use super::sleep_list::SleepList;
 use crate::api::TargetRef;
 use crate::controller::api_server::{ApiServer, CallError, Event, Lane, Severity, is_name, persist};
 use crate::scaling::Reason;
@@ -21,13 +21,13 @@ pub struct Sleeper {
 /// Every workload that is marked asleep, or listed as such.
 pub async fn sleepers(
     api: &ApiServer,
-    ledger: &Ledger,
+    sleep_list: &SleepList,
     namespace: Option<&str>,
 ) -> Result<Vec<Sleeper>, CallError> {
-    let listed = persist(|| ledger.read()).await?;
+    let listed = persist(|| sleep_list.read()).await?;
     let within = listed.iter().filter(|(place, _)| namespace.is_none_or(|namespace| namespace == place));
     let mut found: Vec<Sleeper> = within.map(|(place, target)| Sleeper::of(place, target)).collect();
-    for kind in markable_kinds() {
+    for kind in built_in_kinds() {
         found.extend(persist(|| marked(api, &kind, namespace)).await?);
     }
     Ok(found)
@@ -61,7 +61,7 @@ impl Sleeper {
 
     /// Starts one pod if it is at zero, and gives the cause in the log and in an event on the workload.
     /// False if that has failed for some minutes.
-    pub async fn wake(&self, api: &ApiServer, ledger: &Ledger, cause: &str) -> bool {
+    pub async fn wake(&self, api: &ApiServer, sleep_list: &SleepList, cause: &str) -> bool {
         let (key, namespace) = (&self.key, &self.key.name.0);
         match persist(|| self.start_a_pod(api)).await {
             Ok(None) => {}
@@ -77,9 +77,9 @@ impl Sleeper {
                 return false;
             }
         }
-        let is_markable =
-            markable_kinds().iter().any(|kind| kind.group == key.group && kind.kind == key.kind);
-        if !is_markable && let Err(error) = persist(|| ledger.remove(key)).await {
+        if !is_built_in(&self.api_version, &key.kind)
+            && let Err(error) = persist(|| sleep_list.remove(key)).await
+        {
             warn!("{key} in {namespace} is still listed as asleep, so it may be woken once more: {error}");
         }
         true

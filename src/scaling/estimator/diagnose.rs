@@ -132,8 +132,8 @@ impl Estimator {
     }
 
     pub(super) fn standing(&self, input: &Input) -> Option<Why> {
-        if let Some(floor) = self.pods_for_sleepers(input) {
-            return Some(floor.why);
+        if let Some(needed) = self.pods_against_blocking(input) {
+            return Some(needed.why);
         }
         let delays =
             self.partitions.topics.iter().filter_map(|topic| Some((&topic.name, topic.standing.delay?)));

@@ -3,7 +3,7 @@
 //! A queue grows or shrinks. A wait that stays the same while the member goes on with other records is one
 //! that the consumer chose, such as a retry's, or else only its commits trail the work. Pods do not change it.
 //!
-//! A member that waits by sleeping can sleep on a new record of one partition while older ones of another are
+//! A member that waits by blocking can block on a new record of one partition while older ones of another are
 //! due. That adds up to one more delay. Some do so only after a rebalance, and some for as long as they hold
 //! several partitions. Only letting those records be late tells which.
 
@@ -15,18 +15,18 @@ use crate::scaling::Secs;
 const SHORTEST: Secs = 15.0;
 /// The most that readings and commits make one wait differ from another.
 pub const BLUR: Secs = 6.0;
-/// Members that went on sleeping past due records are given several partitions again after this long.
+/// Members that went on blocking past due records are given several partitions again after this long.
 const NEXT_TRY_AFTER: Secs = 86_400.0;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Standing {
     /// How long a topic's records wait however many pods there are.
     pub delay: Option<Secs>,
-    /// Until then, members are taken to sleep past due records whenever they hold several partitions.
-    sleeps_until: Secs,
+    /// Until then, members are taken to block past due records whenever they hold several partitions.
+    blocks_until: Secs,
     /// Until then, one may do so because of a rebalance.
     excused_until: Secs,
-    /// The partition that a member seemed to sleep on at its last commit.
+    /// The partition that a member seemed to block on at its last commit.
     overtaking: Option<usize>,
     /// The consumers have handled records at once, so a wait that begins later is most likely a queue.
     pub was_prompt: bool,
@@ -57,14 +57,14 @@ impl Standing {
 
     /// The longest wait that shows no queue.
     pub fn longest(&self, now: Secs) -> Secs {
-        self.delay.unwrap_or(0.0) * if now < self.sleeps_until.max(self.excused_until) { 2.0 } else { 1.0 }
+        self.delay.unwrap_or(0.0) * if now < self.blocks_until.max(self.excused_until) { 2.0 } else { 1.0 }
     }
 
-    pub fn sleeps_past_due_records(&self, now: Secs) -> bool {
-        now < self.sleeps_until
+    pub fn blocks_past_due_records(&self, now: Secs) -> bool {
+        now < self.blocks_until
     }
 
-    /// Partitions are changing hands. Until a commit shows otherwise, a member may sleep on what waits then.
+    /// Partitions are changing hands. Until a commit shows otherwise, a member may block on what waits then.
     pub fn interrupt(&mut self) {
         (self.run, self.overtaking, self.excused_until) = (None, None, Secs::INFINITY);
     }
@@ -93,13 +93,13 @@ impl Standing {
 
     /// Takes in the partitions whose records were handled just as they came due, while their member left much
     /// older ones waiting. A member that works in turns does so too, but not twice in a row in one partition.
-    pub fn watch_sleep(&mut self, overtaking: &[Overtaking], now: Secs) {
-        // A member that goes on with several may only be too busy for the rest, unless it is known to sleep.
-        let is_known = now < self.sleeps_until || (now..Secs::INFINITY).contains(&self.excused_until);
+    pub fn watch_blocking(&mut self, overtaking: &[Overtaking], now: Secs) {
+        // A member that goes on with several may only be too busy for the rest, unless it is known to block.
+        let is_known = now < self.blocks_until || (now..Secs::INFINITY).contains(&self.excused_until);
         let telling = || overtaking.iter().filter(|it| it.is_alone || is_known);
         let (first, again) = (telling().next(), telling().find(|it| Some(it.partition) == self.overtaking));
         match again.zip(self.delay) {
-            Some((it, _)) if it.is_after_rebalance => self.sleeps_until = now + NEXT_TRY_AFTER,
+            Some((it, _)) if it.is_after_rebalance => self.blocks_until = now + NEXT_TRY_AFTER,
             Some((_, delay)) => self.excused_until = now + delay,
             None if !is_known => self.excused_until = 0.0,
             None => {}
@@ -107,8 +107,8 @@ impl Standing {
         self.overtaking = again.or(first).map(|it| it.partition);
     }
 
-    /// Some record has waited longer than any sleep explains.
-    pub fn doubt_sleep(&mut self) {
-        (self.sleeps_until, self.excused_until, self.overtaking) = (0.0, 0.0, None);
+    /// Some record has waited longer than blocking explains.
+    pub fn doubt_blocking(&mut self) {
+        (self.blocks_until, self.excused_until, self.overtaking) = (0.0, 0.0, None);
     }
 }

@@ -69,7 +69,7 @@ impl Estimator {
             hold: self.hold(input).filter(|_| input.target.replicas > 0),
             back: trials.undo.as_ref(),
             ceiling: trials.limit.as_ref().map(|limit| &limit.ceiling),
-            floor: self.pods_for_sleepers(input),
+            needed: self.pods_against_blocking(input),
             outgrown: &trials.outgrown,
             watched_for: now - self.unbroken_since,
             rescaled_at: roster.rescale.map(|rescale| rescale.at),

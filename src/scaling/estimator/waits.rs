@@ -41,19 +41,19 @@ impl Estimator {
             return self.partitions.topics.iter_mut().for_each(|topic| topic.standing.interrupt());
         }
         self.find_standing_delays();
-        self.find_sleepers();
+        self.find_blocking();
     }
 
     /// The pods that give each partition its own member, where members that hold several make records late.
-    pub(super) fn pods_for_sleepers(&self, input: &Input) -> Option<Proposal> {
-        let sleeping = self.partitions.topics.iter().filter_map(|topic| {
+    pub(super) fn pods_against_blocking(&self, input: &Input) -> Option<Proposal> {
+        let blocking = self.partitions.topics.iter().filter_map(|topic| {
             let delay = topic.standing.delay.filter(|&delay| 2.0 * delay > MARGIN * input.goal())?;
             let has_traffic = self.partitions.ends.rate(STANDING_AFTER + 2.0 * delay) > 0.0;
-            (has_traffic && topic.standing.sleeps_past_due_records(input.now)).then_some((topic, delay))
+            (has_traffic && topic.standing.blocks_past_due_records(input.now)).then_some((topic, delay))
         });
-        let (topic, delay) = sleeping.max_by_key(|(topic, _)| topic.size)?;
+        let (topic, delay) = blocking.max_by_key(|(topic, _)| topic.size)?;
         let message = format!(
-            "members sleep on each record of {} until it is about {} old, and meanwhile leave due records of \
+            "members block on each record of {} until it is about {} old, and meanwhile leave due records of \
              their other partitions waiting, so each partition gets its own member; a consumer that pauses the \
              partition instead needs fewer",
             topic.name,
@@ -121,19 +121,19 @@ impl Estimator {
         }
     }
 
-    fn find_sleepers(&mut self) {
-        let (now, patience, mut first) = (self.partitions.at, self.progress.patience(), 0);
+    fn find_blocking(&mut self) {
+        let (now, patience) = (self.partitions.at, self.progress.patience());
         for topic in 0..self.partitions.topics.len() {
-            let indices = first..first + self.partitions.topics[topic].size as usize;
-            first = indices.end;
             let Some(delay) = self.partitions.topics[topic].standing.delay else { continue };
+            let first = |topic| self.partitions.cursors.partition_point(|cursor| cursor.topic < topic);
+            let indices = first(topic)..first(topic + 1);
             let members = self.holdings(indices.clone());
             let overtaking = self.overtaking(indices, &members, delay);
             let standing = &mut self.partitions.topics[topic].standing;
             if members.iter().any(|member| member.oldest > 2.0 * (delay + patience)) {
-                standing.doubt_sleep();
+                standing.doubt_blocking();
             } else if members.iter().any(|member| member.moved > 0) {
-                standing.watch_sleep(&overtaking, now);
+                standing.watch_blocking(&overtaking, now);
             }
         }
     }

@@ -45,7 +45,7 @@ struct Offer {
 }
 
 /// Fewer pods, or why not yet. `None` when no smaller count would do.
-pub fn consider(options: &Options, behavior: &Behavior) -> Option<Proposal> {
+pub fn consider(options: &Options, behavior: &Behavior, fewest: Replicas) -> Option<Proposal> {
     let (estimate, current) = (options.estimate, options.counts.current);
     let speed = options.hoped_speed();
     if estimate.watched_for == 0.0
@@ -57,9 +57,7 @@ pub fn consider(options: &Options, behavior: &Behavior) -> Option<Proposal> {
     let speed = speed.max(1e-9);
     let present = options.busiest(&options.present(), estimate.mean_rate, speed);
     let (mut lightest, mut past, mut offers) = (f64::INFINITY, None, Vec::new());
-    let needed = estimate.floor.as_ref().map_or(0, |floor| floor.replicas);
-    let floor = options.forecast.reserve.map_or(0, |reserve| reserve.floor).max(needed);
-    for pods in spread::counts(current - 1).into_iter().filter(|&pods| pods < current && pods >= floor) {
+    for pods in spread::counts(current - 1).into_iter().filter(|&pods| pods < current && pods >= fewest) {
         // A count that is no worse than the present one will do, even where neither is enough.
         let bearable = options.bearable(speed).max(present / BETTER);
         let capped: f64 =

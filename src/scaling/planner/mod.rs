@@ -51,8 +51,9 @@ pub fn plan(estimate: &Estimate, forecast: &Forecast, counts: Counts, behavior: 
     }
     let most = options.counts.most;
     let reserve = forecast.reserve.as_ref().map(words::reserve).filter(|reserve| reserve.replicas <= most);
-    let needed = estimate.floor.clone().map(|floor| Proposal { replicas: floor.replicas.min(most), ..floor });
+    let needed = estimate.needed.clone().map(|it| Proposal { replicas: it.replicas.min(most), ..it });
     let floor = reserve.into_iter().chain(needed).max_by_key(|floor| floor.replicas);
+    let fewest = floor.as_ref().map_or(0, |floor| floor.replicas);
     let up = up::consider(&options);
     let is_limited = matches!(up, Up::Cannot);
     if let Up::To(more) = up {
@@ -69,10 +70,8 @@ pub fn plan(estimate: &Estimate, forecast: &Forecast, counts: Counts, behavior: 
         Some(hold @ (Hold::Wholly(_) | Hold::ExceptForArrivals(_) | Hold::FromFalling(_))) => {
             keep(hold.why().clone())
         }
-        _ if floor.as_ref().is_some_and(|floor| floor.replicas > counts.current) => {
-            floor.expect("it was just seen")
-        }
-        hold => down::consider(&options, behavior).unwrap_or_else(|| {
+        _ if fewest > counts.current => floor.expect("it was just seen"),
+        hold => down::consider(&options, behavior, fewest).unwrap_or_else(|| {
             let fault = hold.as_ref().map(|hold| hold.why().clone());
             let at_ceiling = ceiling.filter(|_| is_limited).map(|ceiling| ceiling.why.clone());
             let reserved = floor

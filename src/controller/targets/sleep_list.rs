@@ -16,12 +16,12 @@ const PREFIX: &str = "asleep.cgscaler.io/";
 
 /// An operator that holds no election keeps none, and then each call succeeds and does nothing.
 #[derive(Clone)]
-pub struct Ledger {
+pub struct SleepList {
     api: ApiServer,
     lease: Option<(Api<Lease>, String)>,
 }
 
-impl Ledger {
+impl SleepList {
     /// `election` is the namespace and the name of the election's Lease.
     pub fn new(api: &ApiServer, election: Option<&(String, String)>) -> Self {
         let lease = election.map(|(namespace, name)| {
