@@ -30,12 +30,12 @@ async fn a_step_down_removes_the_idle_pods_and_an_uninstall_wakes_a_sleeping_tar
 
     sleeper.until_replicas(0).await?;
     site.untroubled_log().await?;
-    // Only the ledger knows of this one, as of a custom kind whose scaler is gone.
+    // Only the sleep list knows of this one, as of a custom kind whose scaler is gone.
     let listed = site.namespace.deployment("listed", 0).await?;
     let entry = json!({"asleep.cgscaler.io/listed": json!([name, {"name": "listed"}]).to_string()});
     let metadata = json!({"name": "cgscaler-asleep", "annotations": entry});
-    let ledger = json!({"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": metadata});
-    site.shell.feed(&format!("kubectl --namespace {name} create -f -"), &ledger.to_string()).await?;
+    let list = json!({"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": metadata});
+    site.shell.feed(&format!("kubectl --namespace {name} create -f -"), &list.to_string()).await?;
     site.shell.run(&format!("helm uninstall cgscaler --namespace {name}")).await?;
     assert_eq!((sleeper.counts().await?, listed.counts().await?), (vec![1, 0, 1], vec![0, 1]));
     assert!(format!("{:?}", site.namespace.events("Deployment", &quiet).await?).contains("was uninstalled"));

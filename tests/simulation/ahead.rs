@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use cgscaler::scaling::{Behavior, Goal, Policy, Reason, Time, Wake};
-use cgscaler::simulate::{Client, Incident, Keda, Scaler, Simulation, Trace, Workload};
 use fastrand::Rng;
+use simulation::scaling::{Behavior, Goal, Policy, Reason, Time, Wake};
+use simulation::simulate::{Client, Incident, Keda, Scaler, Simulation, Trace, Workload};
 
 use crate::scenario::*;
 

@@ -1,7 +1,7 @@
 //! Real clients read their partitions in turns, so some messages wait longer than the backlog suggests.
 
-use cgscaler::scaling::{Behavior, Policy, Reason};
-use cgscaler::simulate::{Client, Incident, Scaler, Shape, Simulation, Skew, Trace, Workload};
+use simulation::scaling::{Behavior, Policy, Reason};
+use simulation::simulate::{Client, Incident, Scaler, Shape, Simulation, Skew, Trace, Workload};
 
 use crate::scenario::*;
 

@@ -1,7 +1,7 @@
 //! Commits that come rarely, by count, or a little late.
 
-use cgscaler::scaling::Reason;
-use cgscaler::simulate::{Client, Commits, Skew, Trace, Workload};
+use simulation::scaling::Reason;
+use simulation::simulate::{Client, Commits, Skew, Trace, Workload};
 
 use crate::scenario::*;
 

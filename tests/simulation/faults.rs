@@ -1,7 +1,7 @@
 //! When more pods would not help.
 
-use cgscaler::scaling::{Assignor, Reason};
-use cgscaler::simulate::{Incident, Rebalance, Skew, Trace, Workload};
+use simulation::scaling::{Assignor, Reason};
+use simulation::simulate::{Incident, Rebalance, Skew, Trace, Workload};
 
 use crate::scenario::*;
 

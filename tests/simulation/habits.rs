@@ -1,7 +1,7 @@
 //! Consumers as teams write them: whole batches, slow jobs, slowdowns and late starts.
 
-use cgscaler::scaling::{Assignor, Policy, Reason};
-use cgscaler::simulate::{Client, Commits, Incident, Rebalance, Skew, Trace, Workload};
+use simulation::scaling::{Assignor, Policy, Reason};
+use simulation::simulate::{Client, Commits, Incident, Rebalance, Skew, Trace, Workload};
 
 use crate::scenario::*;
 

@@ -1,7 +1,7 @@
 //! Consumers that hold each record on purpose, as those of a retry topic do.
 
-use cgscaler::scaling::{Policy, Reason};
-use cgscaler::simulate::{Client, Commits, Incident, Skew, Trace, Workload};
+use simulation::scaling::{Policy, Reason};
+use simulation::simulate::{Client, Commits, Incident, Skew, Trace, Workload};
 
 use crate::scenario::*;
 

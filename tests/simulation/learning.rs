@@ -1,6 +1,6 @@
 //! What is measured, and when it stops being true.
 
-use cgscaler::simulate::{Incident, Trace, Workload};
+use simulation::simulate::{Incident, Trace, Workload};
 
 use crate::scenario::*;
 

@@ -1,7 +1,7 @@
 //! The same defaults hold over the whole range of groups.
 
-use cgscaler::scaling::{Assignor, Goal, Policy};
-use cgscaler::simulate::{Rebalance, Skew, Trace, Workload};
+use simulation::scaling::{Assignor, Goal, Policy};
+use simulation::simulate::{Rebalance, Skew, Trace, Workload};
 
 use crate::scenario::*;
 

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use cgscaler::scaling::{Learned, Policy, Reason, Replicas};
-use cgscaler::simulate::{Scaler, Simulation, Trace, Workload};
+use simulation::scaling::{Learned, Policy, Reason, Replicas};
+use simulation::simulate::{Scaler, Simulation, Trace, Workload};
 
 pub const MINUTE: u32 = 60;
 pub const HOUR: u32 = 3600;

@@ -1,7 +1,7 @@
 //! What the goal and `behavior` change.
 
-use cgscaler::scaling::{Behavior, Goal, Mode, Policy, Reason};
-use cgscaler::simulate::{Incident, Trace, Workload};
+use simulation::scaling::{Behavior, Goal, Mode, Policy, Reason};
+use simulation::simulate::{Incident, Trace, Workload};
 
 use crate::scenario::*;
 

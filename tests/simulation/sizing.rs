@@ -1,7 +1,7 @@
 //! How many pods, and how many rescales, healthy consumers get.
 
-use cgscaler::scaling::Assignor;
-use cgscaler::simulate::{Client, Incident, Rebalance, Shape, Skew, Trace, Workload};
+use simulation::scaling::Assignor;
+use simulation::simulate::{Client, Incident, Rebalance, Shape, Skew, Trace, Workload};
 
 use crate::scenario::*;
 

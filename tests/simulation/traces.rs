@@ -1,6 +1,6 @@
 //! The simulator's own parts: reading traces, and counting what a run cost.
 
-use cgscaler::simulate::{Keda, SHAPES, Scaler, Simulation, Trace, Workload};
+use simulation::simulate::{Keda, SHAPES, Scaler, Simulation, Trace, Workload};
 
 use crate::scenario::*;
 

@@ -1,8 +1,8 @@
 //! No record is stranded, skipped or shown as on time while it is late.
 
-use cgscaler::scaling::{Behavior, Goal, Policy, Reason, Wake};
-use cgscaler::simulate::{Client, Commits, Incident, Simulation, Trace, Workload};
 use fastrand::Rng;
+use simulation::scaling::{Behavior, Goal, Policy, Reason, Wake};
+use simulation::simulate::{Client, Commits, Incident, Simulation, Trace, Workload};
 
 use crate::scenario::*;
 

@@ -20,7 +20,7 @@ metadata:
     {{- include "cgscaler.labels" . | nindent 4 }}
   annotations: {{ toJson $hook }}
 {{- include "cgscaler.grant" (dict "root" . "suffix" ".wake" "account" $name "annotations" $hook "rules" (include "cgscaler.wakeRules" .)) }}
-{{- $metadata := dict "name" (printf "%s.ledger" $name) "namespace" .Release.Namespace "annotations" $hook "labels" (include "cgscaler.labels" . | fromYaml) }}
+{{- $metadata := dict "name" (printf "%s.asleep" $name) "namespace" .Release.Namespace "annotations" $hook "labels" (include "cgscaler.labels" . | fromYaml) }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role

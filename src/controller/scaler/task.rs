@@ -37,7 +37,7 @@ struct Scaler {
     refusal: Option<Why>,
     /// The present sleep has been marked on the target, whether or not the mark was kept.
     has_marked: bool,
-    /// Whether the sleep_list lists the target, if that is known.
+    /// Whether the target is on the sleep list, if that is known.
     is_listed: Option<bool>,
 }
 
@@ -246,7 +246,7 @@ impl Scaler {
         Event { severity: Severity::Normal, action, reason: to.why.reason, note }
     }
 
-    /// Keeps a workload of a custom kind in the sleep_list for as long as it sleeps.
+    /// Keeps a workload of a custom kind on the sleep list for as long as it sleeps.
     async fn list_as_asleep(&mut self, seen: &Seen, is_asleep: bool) -> Result<(), CallError> {
         let Some(subject) = self.judge.subject.as_ref().filter(|_| !seen.workload.is_built_in) else {
             return Ok(());
