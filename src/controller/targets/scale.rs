@@ -60,7 +60,7 @@ pub async fn write_scale(
     });
     let (params, patch) = match replicas {
         // Only an apply gives a zero an owner. Any other patch leaves the field out.
-        0 if markable_kinds().contains(resource) => {
+        0 if built_in_kinds().contains(resource) => {
             (PatchParams::apply(SLEEP_MANAGER).force(), Patch::Apply(scale))
         }
         _ => (
