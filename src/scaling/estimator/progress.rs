@@ -276,7 +276,7 @@ impl Progress {
             let came_slowly =
                 (QUEUED + step..f64::INFINITY).contains(&(commit.oldest_covered - commit.standing));
             self.count.follow(commit.messages as u64, |size| {
-                is_fresh && (came_slowly || commit.left as u64 % size > 0)
+                is_fresh && (came_slowly || !(commit.left as u64).is_multiple_of(size))
             });
             self.job.push(if is_fresh { 0.0 } else { work.secs / work.messages });
             measured.add(if is_job && ((counts && !is_first) || self.speed.sure() == 0.0) {
