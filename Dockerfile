@@ -1,4 +1,4 @@
-FROM rust:1.95-bookworm AS build
+FROM rust:1.100-bookworm AS build
 RUN apt-get update && apt-get install --yes --no-install-recommends libsasl2-dev libsasl2-modules-gssapi-mit
 WORKDIR /src
 COPY . .

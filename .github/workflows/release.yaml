@@ -22,7 +22,7 @@ jobs:
     runs-on: ${{ matrix.runner }}
     container:
       # The Dockerfile's builder, so the binary runs on Debian 12 and anything newer.
-      image: rust:1.95-bookworm
+      image: rust:1.100-bookworm
       # buildah mounts the image's layers.
       options: --privileged
     steps:

@@ -10,7 +10,7 @@ CONDA_PACKAGES=(
 # Names all that is missing in one message.
 require_prerequisites() {
   local need missing=()
-  local needs=("java:a JDK, 17 or later" mvn:maven micromamba:conda-forge openssl:openssl curl:curl
+  local needs=("java:a JDK, 25 or later" mvn:maven micromamba:conda-forge openssl:openssl curl:curl
     flock:util-linux setsid:util-linux)
   [[ $(uname -s) == Linux ]] || die "the sandbox needs Linux"
   if [[ $SANDBOX_NODE ]]; then
@@ -54,10 +54,19 @@ install_kubernetes() {
     ln -s "$1"/env/bin/kube-{apiserver,controller-manager,scheduler} "$1/bin"
 }
 
-# install_kafka POM DIR
-install_kafka() {
-  mvn --batch-mode --file "$SANDBOX_HOME/kafka/$1" -DoutputDirectory="$2" \
-    org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies
+# require_version PROGRAM LEAST: fails unless the first number of `PROGRAM --version` is at least that.
+require_version() {
+  local found
+  found=$("$1" --version | grep -oE '[0-9]+(\.[0-9]+)*' | sed -n 1p)
+  sort --check=quiet --version-sort <<<"$2"$'\n'"$found" || die "$1 must be $2 or later, not $found"
+}
+
+# install_jars POM DIR
+install_jars() {
+  require_version java 25
+  require_version mvn 3.10
+  mvn --batch-mode --file "$1" -DoutputDirectory="$2" \
+    org.apache.maven.plugins:maven-dependency-plugin:3.11.0:copy-dependencies
 }
 
 digest() { sha256sum | cut -c 1-12; }
@@ -70,8 +79,8 @@ install_programs() {
   old_kafka=$CACHE/kafka-$(digest <"$SANDBOX_HOME/kafka/old.pom.xml")
   cached "$kubernetes" install_kubernetes &
   installing=$!
-  cached "$kafka" install_kafka pom.xml
-  cached "$old_kafka" install_kafka old.pom.xml
+  cached "$kafka" install_jars "$SANDBOX_HOME/kafka/pom.xml"
+  cached "$old_kafka" install_jars "$SANDBOX_HOME/kafka/old.pom.xml"
   wait "$installing"
   export SANDBOX_PROGRAMS=$kubernetes/bin KAFKA_CLASSPATH="$kafka/*" KAFKA_OLD_CLASSPATH="$old_kafka/*"
 }
