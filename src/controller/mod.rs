@@ -18,7 +18,6 @@ mod targets;
 mod text;
 mod uninstall;
 
-use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -58,13 +57,13 @@ pub async fn run(
         let term = || lead(&client, &mandate, &shared, &readiness);
         let Some(election) = &mut election else {
             mandate.assume();
-            return term().await;
+            term().await;
         };
         loop {
             election.win(|| readiness.set()).await;
             tokio::select! {
                 () = election.hold() => {}
-                never = term() => match never {},
+                never = term() => never,
             }
         }
     };
@@ -76,7 +75,7 @@ pub async fn run(
     let outcome = tokio::select! {
         () = wound_down => Ok(()),
         failed = serving => failed,
-        never = work => match never {},
+        never = work => never,
     };
     if let Some(election) = &mut election {
         election.resign().await;
@@ -85,7 +84,7 @@ pub async fn run(
 }
 
 /// One term. It starts from fresh lists, so it sees all that the last leader wrote; dropping it ends it.
-async fn lead(client: &Client, mandate: &Mandate, shared: &Arc<Shared>, readiness: &Readiness) -> Infallible {
+async fn lead(client: &Client, mandate: &Mandate, shared: &Arc<Shared>, readiness: &Readiness) -> ! {
     let settings = &shared.settings;
     let (api, _term) = ApiServer::begin_term(client.clone(), mandate.clone(), &settings.identity);
     let connections = Connections::new(&api, &shared.clients, &settings.allowed_connections);

@@ -1,6 +1,5 @@
 //! Keeps one group's reading current.
 
-use std::convert::Infallible;
 use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -83,7 +82,7 @@ impl Watch {
         }
     }
 
-    pub async fn run(mut self, mut reader: GroupReader) -> Infallible {
+    pub async fn run(mut self, mut reader: GroupReader) -> ! {
         self.read(&mut reader, false).await;
         self.stagger = 0.4 + 0.6 * fastrand::f64();
         loop {

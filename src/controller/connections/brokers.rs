@@ -42,7 +42,7 @@ impl Brokers {
         let kafka = &self.kafka;
         kafka.check_encryption().map_err(|error| Problem::new(Reason::PlainTextRefused, error.problem))?;
         if kafka.sasl.iter().flat_map(|sasl| &sasl.aws).any(|aws| aws.access_key_id.is_none()) {
-            let tenant = Some(self.namespace.as_str()).filter(|_| !self.is_cluster_wide);
+            let tenant = (!self.is_cluster_wide).then_some(self.namespace.as_str());
             clients.cloud_identity.permit(tenant, &kafka.bootstrap_servers)?;
         }
         resolve(kafka, secrets)

@@ -1,7 +1,6 @@
 //! Follows the operator's orders, with one client for each credential and one task for each group.
 
 use std::collections::{BTreeMap, HashMap};
-use std::convert::Infallible;
 use std::io;
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
@@ -126,7 +125,7 @@ impl SharedSession {
         query: &Query,
         outlet: &Arc<WatchOutlet>,
         hints: &watch::Receiver<PollHints>,
-    ) -> Result<Infallible, Problem> {
+    ) -> Result<!, Problem> {
         check_group(&query.group)?;
         let selection = Selection::new(query)?;
         let open = async || {
@@ -145,7 +144,7 @@ impl SharedSession {
         let session = self.session.get_or_try_init(|| Box::pin(open())).await?;
         let reader = GroupReader::new(session.clone(), query.group.clone(), selection, Some(PATIENCE));
         let past = PastFeed::new(query.read_past);
-        Ok(Watch::new(session.clone(), outlet.clone(), hints.clone(), past).run(reader).await)
+        Watch::new(session.clone(), outlet.clone(), hints.clone(), past).run(reader).await
     }
 }
 

@@ -46,7 +46,8 @@ pub enum ReaderReport {
 }
 
 pub fn frame(message: &impl Serialize) -> Vec<u8> {
-    let mut frame = postcard::to_extend(message, vec![0; 4]).expect("every message has an encoding");
+    let mut frame = vec![0; 4];
+    postcard::to_extend(message, &mut frame).expect("every message has an encoding");
     let length = (frame.len() - 4) as u32;
     frame[..4].copy_from_slice(&length.to_be_bytes());
     frame
