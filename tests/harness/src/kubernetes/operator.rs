@@ -27,7 +27,7 @@ pub struct Launch {
     pub as_admin: bool,
     /// The kubeconfig of another cluster than the shared one, and the user to be there.
     pub elsewhere: Option<(String, String)>,
-    /// By default, the one that Cargo built beside the running test.
+    /// By default, the one that Cargo built for the running test.
     pub binary: Option<PathBuf>,
 }
 
@@ -78,9 +78,8 @@ impl Operator {
         std::fs::write(&kubeconfig, serde_json::to_vec(&config)?)?;
 
         let log = File::options().create(true).append(true).open(files.path().join("log"))?;
-        let beside_the_test =
-            std::env::current_exe()?.ancestors().nth(2).map(|target| target.join("cgscaler"));
-        let mut command = Command::new(launch.binary.or(beside_the_test).context("cannot find cgscaler")?);
+        let built = std::env::var_os("CARGO_BIN_EXE_cgscaler").map(PathBuf::from);
+        let mut command = Command::new(launch.binary.or(built).context("cannot find cgscaler")?);
         command.arg("run").args(launch.flags).stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log);
         command.env("KUBECONFIG", kubeconfig).env("CGSCALER_LISTEN", "127.0.0.1:0");
         // A developer's own AWS identity must never reach a test.
