@@ -73,3 +73,15 @@ fn a_timer_whose_commit_misses_a_reading_is_not_taken_for_growing_batches() {
         assert_eq!(rescales[0].why.as_ref().unwrap().reason, Reason::DelayPredicted, "seed {seed}");
     }
 }
+
+#[test]
+fn a_harmless_silence_delays_no_later_step_once_a_count_explains_it() {
+    let trace = Trace::steps("rise", &[(20 * MINUTE, 3.0), (20 * MINUTE, 25.0)]);
+    for client in [Client::Java, Client::Librdkafka] {
+        let counts = Workload { commits: Commits::ByCount(100), skew: Skew::Zipf(0.5), ..twelve(1) };
+        let mut run = start(&trace, &Workload { client, pod_capacity: 10.0, ..counts });
+        assert_eq!(run.counts_in(20 * MINUTE), [12, 1]);
+        assert!(!run.counts_in(MINUTE).is_empty(), "{client:?}");
+        assert_eq!(run.run(|_| {}).late_percent, 0.0, "{client:?}");
+    }
+}

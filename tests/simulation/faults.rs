@@ -1,7 +1,7 @@
 //! When more pods would not help.
 
 use simulation::scaling::{Assignor, Reason};
-use simulation::simulate::{Incident, Rebalance, Skew, Trace, Workload};
+use simulation::simulate::{Client, Incident, Rebalance, Skew, Trace, Workload};
 
 use crate::scenario::*;
 
@@ -101,4 +101,16 @@ fn slow_restoration_of_state_is_neither_stuck_nor_ineffective() {
     assert!(counts.len() <= 5 && run.delay() < secs(5), "{counts:?}");
     assert!(run.ever_diagnosed().iter().all(|reason| *reason == Reason::GoalUnreachable));
     run.assert_capacity(100.0);
+}
+
+#[test]
+fn after_an_outage_partitions_that_wait_for_their_turn_are_no_longer_stuck() {
+    let trace = level(5.0);
+    let mut run = start(&trace, &Workload { client: Client::Java, pod_capacity: 10.0, ..twelve(1) });
+    run.counts_in(10 * MINUTE);
+    run.suffer(Incident::Outage(true));
+    assert_eq!(run.counts_in(40 * MINUTE), [12, 1]);
+    assert!(run.diagnosis(Reason::StuckPartition).is_some());
+    run.suffer(Incident::Outage(false));
+    assert_eq!((run.counts_in(30), run.diagnosis(Reason::StuckPartition)), (vec![12], None));
 }

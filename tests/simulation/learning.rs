@@ -1,5 +1,6 @@
 //! What is measured, and when it stops being true.
 
+use simulation::scaling::Policy;
 use simulation::simulate::{Incident, Trace, Workload};
 
 use crate::scenario::*;
@@ -129,4 +130,26 @@ fn a_proven_transaction_marker_is_neither_delay_nor_stuck() {
         assert!(decision.figures.delay <= Some(secs(5)) && decision.diagnoses.is_empty(), "{decision:?}");
     }
     assert_eq!(run.replicas(), 1);
+}
+
+#[test]
+fn a_speed_that_falls_under_a_backlog_stays_measured_and_gets_pods_at_once() {
+    let trace = Trace::steps("rise", &[(5 * MINUTE, 250.0), (HOUR, 340.0)]);
+    let mut run = start(&trace, &Workload { partitions: 24, warm_up: secs(30), ..twelve(3) });
+    while run.counts_in(1).is_empty() {}
+    run.counts_in(110);
+    run.suffer(Incident::PodCapacity(25.0));
+    assert_eq!(run.counts_in(MINUTE), [24]);
+    run.counts_in(2 * MINUTE);
+    run.assert_capacity(25.0);
+
+    let capped = Policy { max_replicas: Some(3), ..Policy::default() };
+    let mut run = start_with(&trace, &twelve(3), capped);
+    run.counts_in(10 * MINUTE);
+    run.suffer(Incident::PodCapacity(25.0));
+    run.counts_in(MINUTE);
+    for _ in 0..30 {
+        run.counts_in(5);
+        run.assert_capacity(25.0);
+    }
 }

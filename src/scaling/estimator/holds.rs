@@ -27,11 +27,6 @@ impl Estimator {
                 fault.unwrap_or_else(|| settling("waiting for the group to be stable")),
             ));
         }
-        if self.trials.awaits_a_verdict(self.progress.speed.sure()) {
-            return Some(Hold::Wholly(settling(
-                "members have slowed since the last step up: measuring whether it helped",
-            )));
-        }
         if let Some(why) = fault {
             return Some(if roster.is_looping(now) {
                 Hold::ExceptForArrivals(why)

@@ -210,7 +210,8 @@ impl MemberWork {
                 && (commit.left - period.first_left).abs()
                     >= (drift * period.work.speed()).max(2.0).max(commit.left.sqrt())
             {
-                sample.measured = period.work;
+                // Earlier work must not contradict a speed that has fallen since.
+                (sample.measured, self.tally) = (period.work, period.work);
                 return BacklogPeriod { is_queue: true, ..fresh };
             }
             if period.work.secs > LONGEST_SAMPLE.max(4.0 * work.secs) { fresh } else { period }

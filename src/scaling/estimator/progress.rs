@@ -321,6 +321,13 @@ impl Progress {
     ) {
         let (patience, longest) = (self.patience(), self.longest_silence(input));
         let has_commits = partitions.has_commits();
+        // A member that moves a stuck partition has recovered, and may come to its others in turn.
+        let mut has_recovered = vec![false; self.members.len()];
+        for (index, (cursor, stop)) in partitions.cursors.iter().zip(&self.stops).enumerate() {
+            if let Some(owner) = roster.owner(index) {
+                has_recovered[owner] |= stop.is_stuck && cursor.moved_from.is_some();
+            }
+        }
         for (index, cursor) in partitions.cursors.iter().enumerate() {
             let owner = roster.owner(index).map(|owner| &self.members[owner]);
             let owner = owner.map(|member| member.activity(self.commits_at, patience));
@@ -333,6 +340,9 @@ impl Progress {
                 .filter(|_| input.restores_state && cursor.moved_from.is_some() && stop.is_resuming)
             {
                 *longest = longest.max(stop.still_for);
+            }
+            if cursor.moved_from.is_none() && roster.owner(index).is_some_and(|owner| has_recovered[owner]) {
+                stop.excuse();
             }
             stop.follow(cursor, due, owner, step, [patience, longest], input.restores_state);
             stop.is_resuming |= anew && cursor.lag() > 0;

@@ -24,6 +24,10 @@ pub struct Stop {
 }
 
 impl Stop {
+    /// Its owner could not work until now.
+    pub fn excuse(&mut self) {
+        (self.is_stuck, self.neglected_for) = (false, 0.0);
+    }
     /// `patience` is how long a member that keeps up may show no commit, and `longest` any member.
     pub fn follow(
         &mut self,

@@ -103,10 +103,6 @@ impl Trials {
         self.open.is_some_and(|trial| trial.before.is_some_and(|before| speed * NOISE <= before.speed))
     }
 
-    pub fn awaits_a_verdict(&self, speed: f64) -> bool {
-        self.is_in_doubt(speed) && self.open.is_some_and(|trial| !trial.is_judged)
-    }
-
     /// `throughput` is what the group handled until the rescale, and `load` is for [`Outgrown`].
     pub fn begin(
         &mut self,
@@ -172,6 +168,10 @@ impl Trials {
         let stays_calm = self
             .calm_since
             .is_some_and(|since| now - since.max(roster.assigned_at) > 2.0 * progress.patience());
+        // A known count explains the silence, so what is due past it is no longer harmless.
+        if progress.count.known().is_some() {
+            self.harmless_silence = 0.0;
+        }
         self.futile_at.take_if(|handled| progress.handled > *handled);
         self.undo.take_if(|undo| {
             input.target.replicas <= undo.replicas || progress.members.iter().any(MemberWork::has_queue)
