@@ -86,8 +86,6 @@ pub struct Speeds {
     pub sure: f64,
     /// What it may be able to do; `None` when there is no telling.
     pub most: Option<f64>,
-    /// What it has kept up with, which may be nearly all that it can do.
-    pub kept_up: f64,
     /// What a step up goes by, and where that comes from.
     pub up: f64,
     pub basis: Basis,

@@ -182,6 +182,12 @@ impl Group {
     /// Whole messages come at random moments, and go to the partitions in turn.
     fn produce(&mut self, messages: f64) {
         let whole = self.workload.job_spread.is_some();
+        if self.workload.random_arrivals {
+            for partition in &mut self.partitions {
+                partition.log.produce(self.now, by_chance(messages * partition.share, &mut self.rng));
+            }
+            return;
+        }
         let messages = if whole { (messages + self.rng.f64()).floor() } else { messages };
         for partition in &mut self.partitions {
             let mut due = messages * partition.share;
@@ -278,4 +284,14 @@ impl Group {
         let allowed = limit.map_or(1.0, |limit| if limit < planned { limit / planned } else { 1.0 });
         members.iter_mut().for_each(|member| member.work(allowed, partitions, workload, *now, (waits, rng)));
     }
+}
+
+/// How many come in a second if `mean` do on average. Past a few dozen, chance adds too little to matter.
+fn by_chance(mean: f64, rng: &mut Rng) -> f64 {
+    let (drawn, mut elapsed) = (mean.min(30.0), 0.0);
+    let in_time = |_: &u32| {
+        elapsed -= (1.0 - rng.f64()).ln();
+        elapsed < drawn
+    };
+    (0..).take_while(in_time).count() as f64 + (mean - drawn).round()
 }

@@ -11,6 +11,8 @@ pub struct Workload {
     /// The partitions of each topic. Empty for one topic.
     pub topics: Vec<u32>,
     pub skew: Skew,
+    /// Each message comes at a random moment and to a random partition, so there are gaps and clusters.
+    pub random_arrivals: bool,
     pub assignor: Assignor,
     pub rebalance: Rebalance,
     pub client: Client,
@@ -111,6 +113,7 @@ impl Default for Workload {
             partitions: 24,
             topics: Vec::new(),
             skew: Skew::Even,
+            random_arrivals: false,
             assignor: Assignor::Range,
             rebalance: Rebalance::Eager,
             client: Client::Ideal,

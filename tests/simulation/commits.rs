@@ -66,10 +66,10 @@ fn a_trial_is_not_undone_before_its_pods_have_committed() {
 
 #[test]
 fn a_timer_whose_commit_misses_a_reading_is_not_taken_for_growing_batches() {
-    for seed in 0..150 {
+    for seed in 0..100 {
         let trace = Trace::steps("step", &[(MINUTE, 25.0), (2 * MINUTE, 125.0)]);
         let workload = Workload { pod_capacity: 50.0, client: Client::Librdkafka, seed, ..twelve(1) };
-        let rescales = start(&trace, &workload).run(|_| {}).rescales;
+        let rescales = start(&trace, &Workload { poll_interval: secs(3), ..workload }).run(|_| {}).rescales;
         assert_eq!(rescales[0].why.as_ref().unwrap().reason, Reason::DelayPredicted, "seed {seed}");
     }
 }

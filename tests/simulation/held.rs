@@ -128,3 +128,15 @@ fn equal_bursts_that_each_take_one_poll_are_no_standing_delay() {
         assert_eq!(run.memory().unwrap().groups[0].topics[0].standing_delay, None);
     }
 }
+
+#[test]
+fn gaps_between_held_records_that_come_at_random_are_neither_a_queue_nor_a_silence() {
+    for (hold, rate) in [(40, 2.0), (90, 0.6), (90, 1.0), (90, 2.0), (200, 2.0)] {
+        for (seed, blocks_on_hold) in (0..8).zip([false, true].into_iter().cycle()) {
+            let (trace, held) = (level(rate), blocking(Client::Librdkafka, 6, hold));
+            let mut run = start(&trace, &Workload { random_arrivals: true, blocks_on_hold, seed, ..held });
+            let counts = run.counts_in(HOUR);
+            assert!(counts.len() <= 2 && run.replicas() == 1, "{hold} s, {rate}/s, seed {seed}: {counts:?}");
+        }
+    }
+}

@@ -19,7 +19,6 @@ impl Estimator {
         let Self { progress, partitions, .. } = self;
         let (sure, goal) = (progress.speed.sure(), input.goal());
         let most = progress.speed.most(input.target, input.observation.at);
-        let is_warm = input.now - self.roster.assigned_at > progress.warm_up.usual().unwrap_or(0.0);
         // Consumers whose commits were never timed may only commit rarely, unless their backlog is sudden.
         let silent_for = progress.members.iter().map(|member| member.silent_for).fold(0.0, f64::max);
         let (window, ends) = (silent_for + 1.0, &partitions.ends);
@@ -30,7 +29,6 @@ impl Estimator {
         let may_guess = self
             .trials
             .allow_a_guess(progress.members.iter().map(|member| member.wait).fold(silent_for, f64::max))
-            && is_warm
             && is_telling;
 
         // A backlog that would take many goals at all that is known need not wait until the commits are overdue.
@@ -72,6 +70,6 @@ impl Estimator {
             }
             None => (sure, Basis::KeepsUp),
         };
-        Speeds { up, basis, sure, most, kept_up: progress.speed.kept_up.min(sure) }
+        Speeds { up, basis, sure, most }
     }
 }

@@ -135,16 +135,6 @@ impl Estimator {
         if rescale.to > rescale.from {
             self.progress.expect_warm_up();
         }
-        let would_get = busiest * f64::from(rescale.from) / f64::from(rescale.to.max(1));
-        let (sure, most) =
-            (self.progress.speed.sure(), self.progress.speed.most(input.target, input.observation.at));
-        if (1..rescale.from).contains(&rescale.to) && would_get > sure && most != Some(sure) {
-            self.progress.speed.put_to_the_test();
-        }
-        // A load close to the speed has built a backlog, so the members do not keep up with it after all.
-        if load.is_some() && speed.is_some_and(|speed| busiest < 1.1 * speed) {
-            self.progress.speed.kept_up = 0.0;
-        }
     }
 
     /// The messages a second that each member has been getting.

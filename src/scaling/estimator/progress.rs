@@ -256,8 +256,7 @@ impl Progress {
             let (work, is_first) =
                 (Work { messages: commit.messages, secs: member.silent_for }, member.committed_at.is_none());
             // One long silence may have been an outage. Two in a row are how it works now.
-            let (stalled_again, counts) =
-                (member.is_stalled && member.was_stalled, !member.is_stalled || member.was_stalled);
+            let counts = !member.is_stalled || member.was_stalled;
             let sample = member.commit(commit, [now, step, queued], counts && !slow_at_first);
             let is_fresh = commit.is_fresh(step) && !member.is_behind();
             // With one partition, or with records from before a rebalance, the order shows nothing of the client.
@@ -285,9 +284,6 @@ impl Progress {
                 sample.measured
             });
             let is_batch = !is_fresh && work.secs > patience;
-            if stalled_again && is_batch && sample.measured.secs == 0.0 {
-                self.speed.slump(work.speed());
-            }
             // Some clients commit a job as they begin it, so only many at once show that jobs have become quick.
             let has_slow_jobs = self.speed.measured.is_some_and(|speed| speed * QUEUED < 1.0);
             let proven =

@@ -27,8 +27,6 @@ pub struct Speed {
     pub least: f64,
     /// `least` was seen while records waited, so it is probably all that a member can do.
     pub least_is_strained: bool,
-    /// What a member kept up with before it was given more.
-    pub kept_up: f64,
     /// The member-seconds behind `measured`.
     weight: Secs,
     /// The most that these pods ever did, and when they last came near it.
@@ -61,7 +59,6 @@ impl Speed {
         self.weight = if stale { 0.0 } else { self.weight.min((MEMORY * work.secs).max(FEW_MESSAGES / old)) };
         let speed = (old * self.weight + work.messages) / (self.weight + work.secs);
         self.weight += work.secs;
-        self.kept_up = if self.kept_up > NOISE * speed { 0.0 } else { self.kept_up };
         (self.measured, self.measured_at, self.least) = (Some(speed), Some(now), 0.0);
         // A rollout mixes two templates, so its measurement belongs to neither.
         self.revision = (!target.rolling).then_some(target.revision);
@@ -85,17 +82,6 @@ impl Speed {
         self.measured.take_if(|measured| speed > NOISE * *measured);
         self.best_is_measured &= speed <= NOISE * self.best.0;
         self.note(speed, now);
-    }
-
-    /// Members are given more than they have shown, so what follows is measured anew.
-    pub fn put_to_the_test(&mut self) {
-        self.kept_up = if self.measured.is_none() { self.kept_up.max(self.least) } else { 0.0 };
-        self.doubt();
-    }
-
-    /// Members keep doing far less than was known of them, in batches too long to measure.
-    pub fn slump(&mut self, speed: f64) {
-        (self.measured, self.least, self.least_is_strained) = (None, speed, true);
     }
 
     /// What looked like a queue was a standing delay, so it showed only demand.

@@ -15,6 +15,8 @@ use crate::scaling::Secs;
 const SHORTEST: Secs = 15.0;
 /// The most that readings and commits make one wait differ from another.
 pub const BLUR: Secs = 6.0;
+/// Older log ends are kept more sparsely, so an age may also be off by this share.
+pub const AGE_ERROR: f64 = 0.05;
 /// Members that went on blocking past due records are given several partitions again after this long.
 const NEXT_TRY_AFTER: Secs = 86_400.0;
 
@@ -78,8 +80,9 @@ impl Standing {
         self.was_prompt |= wait < SHORTEST;
         let widen =
             |run: Run| Run { shortest: run.shortest.min(least), longest: run.longest.max(wait), ..run };
-        let is_even =
-            |run: &Run| run.longest - run.shortest <= (2.0 * BLUR + interval + 0.05 * wait).min(wait / 2.0);
+        let is_even = |run: &Run| {
+            run.longest - run.shortest <= (2.0 * BLUR + interval + AGE_ERROR * wait).min(wait / 2.0)
+        };
         let start = Run { since: now, first: wait, shortest: least, longest: wait };
         let run = self.run.map(widen).filter(is_even).unwrap_or(start);
         let has_lasted = least >= SHORTEST && now - run.since >= needed.max(wait);
@@ -93,7 +96,8 @@ impl Standing {
 
     /// Takes in the partitions whose records were handled just as they came due, while their member left much
     /// older ones waiting. A member that works in turns does so too, but not twice in a row in one partition.
-    pub fn watch_blocking(&mut self, overtaking: &[Overtaking], now: Secs) {
+    /// `may_block` is whether one may still be blocked on what waited at the last rebalance.
+    pub fn watch_blocking(&mut self, overtaking: &[Overtaking], may_block: bool, now: Secs) {
         // A member that goes on with several may only be too busy for the rest, unless it is known to block.
         let is_known = now < self.blocks_until || (now..Secs::INFINITY).contains(&self.excused_until);
         let telling = || overtaking.iter().filter(|it| it.is_alone || is_known);
@@ -101,7 +105,7 @@ impl Standing {
         match again.zip(self.delay) {
             Some((it, _)) if it.is_after_rebalance => self.blocks_until = now + NEXT_TRY_AFTER,
             Some((_, delay)) => self.excused_until = now + delay,
-            None if !is_known => self.excused_until = 0.0,
+            None if !is_known && !may_block => self.excused_until = 0.0,
             None => {}
         }
         self.overtaking = again.or(first).map(|it| it.partition);

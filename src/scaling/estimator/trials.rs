@@ -15,7 +15,7 @@ use crate::scaling::{Proposal, Reason, Replicas, Secs, count, rate, span};
 const USEFUL_GAIN: f64 = 0.5;
 /// Two throughputs within this factor are the same.
 const SAME: f64 = 1.15;
-/// Members keep up when they handle what arrives, to within this share.
+/// Members keep up when they handle what arrives, to within this share or what chance explains.
 const KEEPING_UP: f64 = 0.05;
 /// Throughput is measured over this long, or over four commits.
 const WINDOW: Secs = 60.0;
@@ -218,7 +218,8 @@ impl Trials {
             let throughput = (progress.handled - handled) / (now - since);
             let arriving = partitions.ends.rate(now - since);
             // Members that handle just what arrives show no limit: their queue may be a wait.
-            if (throughput / arriving - 1.0).abs() > KEEPING_UP {
+            let by_chance = 3.0 * (2.0 / (arriving * (now - since))).sqrt();
+            if arriving == 0.0 || (throughput / arriving - 1.0).abs() > KEEPING_UP.max(by_chance) {
                 let after = Level { pods: input.target.replicas, throughput, speed };
                 self.judge(input, after, throughput > SAME * arriving);
             } else if let Some(trial) = &mut self.open {

@@ -7,7 +7,7 @@ use super::cursor::Cursor;
 use super::input::Input;
 use super::member::MemberWork;
 use super::progress::MANY_JOBS;
-use super::standing::{BLUR, Overtaking};
+use super::standing::{AGE_ERROR, BLUR, Overtaking};
 use crate::scaling::estimate::MARGIN;
 use crate::scaling::{Proposal, Reason, Secs, span};
 
@@ -33,6 +33,8 @@ struct Holding {
     oldest: Secs,
     /// Those whose commits have moved.
     moved: u32,
+    /// The age of the newest record that such a commit covers, where that is oldest.
+    newest_covered: Secs,
 }
 
 impl Estimator {
@@ -85,19 +87,9 @@ impl Estimator {
     }
 
     fn find_standing_delays(&mut self) {
-        // The queue of a member that gets about as much as it can do changes slowly, so it takes longer to rule out.
-        let is_busy = |&speed: &f64| {
-            self.member_rates(STANDING_ON_TRIAL_AFTER).into_iter().any(|rate| 2.0 * rate > speed)
-        };
-        let is_unclear = self.progress.members.iter().any(MemberWork::is_behind)
-            && self.progress.speed.measured.filter(is_busy).is_some();
         let waits = self.waits();
         let Self { partitions, progress, trials, .. } = self;
-        let needed = match (trials.is_open(), is_unclear && !trials.is_guessing()) {
-            (_, true) => 2.0 * STANDING_AFTER,
-            (true, false) => STANDING_ON_TRIAL_AFTER,
-            (false, false) => STANDING_AFTER,
-        };
+        let needed = if trials.is_open() { STANDING_ON_TRIAL_AFTER } else { STANDING_AFTER };
         let (lag, lags): (u64, Vec<u64>) = (
             partitions.lag(),
             partitions.by_topic().map(|(_, cursors)| cursors.iter().map(|it| it.lag()).sum()).collect(),
@@ -129,11 +121,14 @@ impl Estimator {
             let indices = first(topic)..first(topic + 1);
             let members = self.holdings(indices.clone());
             let overtaking = self.overtaking(indices, &members, delay);
+            // A member that handles only overdue records is busy, not blocked.
+            let may_block = now - self.roster.assigned_at < delay + patience
+                && members.iter().all(|member| member.newest_covered <= delay + patience);
             let standing = &mut self.partitions.topics[topic].standing;
             if members.iter().any(|member| member.oldest > 2.0 * (delay + patience)) {
                 standing.doubt_blocking();
             } else if members.iter().any(|member| member.moved > 0) {
-                standing.watch_blocking(&overtaking, now);
+                standing.watch_blocking(&overtaking, may_block, now);
             }
         }
     }
@@ -145,7 +140,11 @@ impl Estimator {
             let (cursor, member) = (&self.partitions.cursors[index], &mut members[owner]);
             let first_due = cursor.position + self.progress.count.known().unwrap_or(0.0) as u64;
             member.oldest = member.oldest.max(self.partitions.age(index, first_due));
-            member.moved += u32::from(cursor.moved_from.is_some());
+            if cursor.moved_from.is_some() {
+                member.moved += 1;
+                member.newest_covered =
+                    member.newest_covered.max(self.partitions.age(index, cursor.position - 1));
+            }
         }
         members
     }
@@ -164,7 +163,7 @@ impl Estimator {
             (is_prompt && member.oldest > delay + progress.patience()).then_some(Overtaking {
                 partition: index,
                 is_alone: member.moved == 1,
-                is_after_rebalance: written > roster.assigned_at + BLUR,
+                is_after_rebalance: written > roster.assigned_at + BLUR + AGE_ERROR * delay,
             })
         };
         indices.filter_map(overtakes).collect()

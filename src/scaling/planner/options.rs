@@ -17,8 +17,6 @@ const LATE_PRICE: f64 = 100.0;
 const DEEPEST_PROBE: f64 = 3.0;
 /// A partition that no member can keep up with is given one that has no more than this much else to do.
 const BESIDE_HOT: f64 = 0.05;
-/// What a member has kept up with is known only to this factor.
-const UNDERSTATED: f64 = 1.05;
 /// Pods for a run of a pattern are chosen so that it takes this share of the allowed wait. Those that are
 /// there will do up to a larger share.
 pub const PLANNED_STRAIN: f64 = 0.45;
@@ -76,14 +74,13 @@ impl<'a> Options<'a> {
     /// The messages a second that the busiest member would get. No count helps a partition that is too much
     /// for a member by itself, so it counts as nearly a whole one.
     pub fn busiest(&self, owners: &[Option<u32>], rate: f64, speed: f64) -> f64 {
-        let most = (1.0 - BESIDE_HOT) * self.estimate.busy(speed) * speed;
+        let most = (1.0 - BESIDE_HOT) * self.bearable(speed);
         spread::busiest(owners, self.estimate.loads.iter().map(|load| (load.share * rate).min(most)))
     }
 
     /// The most that a member of this speed may be given.
     pub fn bearable(&self, speed: f64) -> f64 {
-        (self.estimate.busy(speed) * speed)
-            .max((self.estimate.speeds.kept_up * UNDERSTATED).min(0.99 * speed))
+        self.estimate.busy(speed) * speed
     }
 
     /// Whether members of this speed keep up with this rate, with time to spare.

@@ -7,8 +7,7 @@ use crate::scaling::{Replicas, Secs};
 
 /// Handled in order, the oldest message would be about this many times as old as the average one.
 const OLDEST_OVER_MEAN: f64 = 1.5;
-/// The share of a whole round of its member's partitions that a message is expected to wait on top.
-const TURNS: f64 = 1.0;
+
 /// What is assumed in a projection.
 #[derive(Clone, Copy)]
 pub struct Premise {
@@ -125,7 +124,7 @@ impl<'a> Projection<'a> {
             }
             let service = Service {
                 speed: self.premise.speed,
-                turns: if self.reads_in_turns { TURNS * (1.0 - *largest) } else { 0.0 },
+                turns: if self.reads_in_turns { 1.0 - *largest } else { 0.0 },
                 allowed: self.estimate.allowed,
             };
             self.outcome.add(queue.serve(secs, *arrivals, service));

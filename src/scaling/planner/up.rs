@@ -8,15 +8,9 @@ use crate::scaling::queue::Outcome;
 use crate::scaling::spread::{self, BETTER};
 use crate::scaling::{Proposal, Reason, Replicas, count, grouped, rate, span};
 
-/// While pods start, a second step must ask for this many times as many.
-const CLEARLY_MORE: f64 = 1.5;
 /// A step that rests on a guess goes no further than to this many pods, or to this many times the count.
 const BOLDEST_GUESS: Replicas = 32;
 const BOLDEST_FACTOR: Replicas = 4;
-/// The chance that an overload ends by itself within as long again, or within one goal.
-const MAY_PASS: f64 = 1.0;
-/// Beyond a start-up, an overload is expected to go on for this many times the wait that it has built.
-const GOES_ON_FOR: f64 = 1.0;
 
 pub enum Up {
     To(Proposal),
@@ -95,11 +89,7 @@ fn cheapest(options: &Options, premise: Premise, rise: Option<Expected>) -> Up {
         if now.cost + price >= options.cost_of(stay, speed) {
             return if stay.longest_wait > 2.0 * estimate.allowed { Up::Cannot } else { Up::No };
         }
-        let can_wait = can_wait(options, premise, now.pods, price);
-        // While pods start, a second step is made only if the first clearly falls short.
-        if can_wait
-            || (estimate.joining_in.is_some() && f64::from(now.pods) < CLEARLY_MORE * f64::from(current))
-        {
+        if can_wait(options, premise, now.pods, price) {
             return Up::No;
         }
     }
@@ -110,12 +100,12 @@ fn cheapest(options: &Options, premise: Premise, rise: Option<Expected>) -> Up {
 }
 
 /// An overload may pass by itself, so a step waits for the next reading while that costs less than it may save.
-/// One that has only just begun is not expected to go on for long after the pods are there.
+/// Once the pods are there, it is expected to go on for as long as the wait that it has built.
 fn can_wait(options: &Options, premise: Premise, pods: Replicas, price: f64) -> bool {
     let (estimate, speed, step) = (options.estimate, premise.speed, options.estimate.cost.step);
     let (present, loads) = (options.present(), || estimate.loads.iter());
     let capacity = speed / spread::busiest(&present, loads().map(|load| load.share));
-    let lasts = estimate.lead() + GOES_ON_FOR * estimate.delay;
+    let lasts = estimate.lead() + estimate.delay;
     let brief =
         Premise { rate: premise.rate.min(capacity), rise: Some((0.0, lasts, premise.rate)), ..premise };
     let harm_after =
@@ -125,7 +115,7 @@ fn can_wait(options: &Options, premise: Premise, pods: Replicas, price: f64) -> 
     let more = f64::from(pods - options.counts.current);
     // The longer an overload has lasted, the less likely it is to end by the next reading.
     let has_lasted = estimate.backlog() / (premise.rate - capacity).max(1e-9);
-    let chance = if would_pass { MAY_PASS * (step / has_lasted.max(estimate.allowed)).min(1.0) } else { 0.0 };
+    let chance = if would_pass { (step / has_lasted.max(estimate.allowed)).min(1.0) } else { 0.0 };
     harm_after(step) - harm_after(0.0) < more * step + chance * (2.0 * price + more * premise.horizon)
 }
 
