@@ -102,6 +102,8 @@ impl Estimator {
             "the last step up is still being judged"
         } else if self.progress.members.iter().any(|member| member.is_behind()) {
             "the backlog will have drained before more pods could help"
+        } else if self.progress.count.known().is_some() {
+            "the consumers commit only after a number of records, so these may be done"
         } else {
             "their member has not committed them yet, and has no other partitions waiting that a new pod could take"
         }

@@ -10,7 +10,7 @@ use crate::scaling::spread::{self, BETTER};
 use crate::scaling::{Behavior, Proposal, Reason, Replicas, Secs, count, rate, span};
 
 /// A load is like an earlier one down to this share of it.
-const SAME_LOAD: f64 = 0.85;
+const SAME_LOAD: f64 = 0.95;
 /// However many pods a step saves, it waits this share of a rescale's price: a short lull proves nothing.
 const LEAST_WAIT: f64 = 0.5;
 /// Each recent overload at a count lengthens the wait for it by this many prices, up to a limit.
