@@ -179,7 +179,7 @@ impl Group {
         self.now += 1;
     }
 
-    /// Whole messages come at random moments, and go to the partitions in turn.
+    /// Whole messages come at random moments. Without `random_arrivals` they go to the partitions in turn.
     fn produce(&mut self, messages: f64) {
         let whole = self.workload.job_spread.is_some();
         if self.workload.random_arrivals {
