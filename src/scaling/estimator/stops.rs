@@ -28,6 +28,7 @@ impl Stop {
     pub fn excuse(&mut self) {
         (self.is_stuck, self.neglected_for) = (false, 0.0);
     }
+
     /// `patience` is how long a member that keeps up may show no commit, and `longest` any member.
     pub fn follow(
         &mut self,
