@@ -255,7 +255,9 @@ impl Group {
                 let mut stop = if moved { secs(workload.restore) } else { 0 };
                 match workload.commits {
                     // A consumer commits what it gives up.
-                    Commits::ByTime | Commits::Stale => partition.log.commit = partition.log.position,
+                    Commits::ByTime | Commits::Stale | Commits::AsBegun => {
+                        partition.log.commit = partition.log.commit.max(partition.log.position)
+                    }
                     // Or else the next owner handles it again.
                     Commits::ByCount(_)
                     | Commits::ByTotal(_)

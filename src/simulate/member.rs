@@ -120,11 +120,14 @@ impl Member {
             }
         }
         for (place, &index) in self.partitions.iter().enumerate() {
-            let Partition { log, trail, .. } = &mut partitions[index];
+            let Partition { log, trail, in_hand, .. } = &mut partitions[index];
             match (workload.commits, commit_at) {
                 // A commit within the second lies between where the member stood before it and after.
                 (Commits::ByTime, Some(share)) => {
                     log.commit = before[place] + share * (log.position - before[place])
+                }
+                (Commits::AsBegun, Some(_)) => {
+                    log.commit = log.commit.max(log.position + f64::from(*in_hand))
                 }
                 (Commits::Stale, Some(_)) => {
                     log.commit = std::mem::replace(trail, log.position).max(log.commit)

@@ -80,6 +80,8 @@ pub enum Commits {
     ByTime,
     /// By time, but only what it had handled by the commit before.
     Stale,
+    /// By time, and the message in hand too.
+    AsBegun,
     /// After this many messages, in each partition apart.
     ByCount(u32),
     /// After this many messages of all its partitions together.
