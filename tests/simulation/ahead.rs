@@ -164,3 +164,20 @@ fn it_stays_awake_when_that_is_cheaper_and_wakes_early_for_a_burst() {
     run.counts_in(HOUR);
     assert!(run.report().late_percent == 0.0 && run.delay() < Duration::from_secs(900));
 }
+
+#[test]
+fn a_rare_high_spike_seldom_makes_a_pattern_of_common_low_ones() {
+    let mut fooled = 0;
+    for seed in 0..10 {
+        let mut random = Rng::with_seed(seed);
+        let mut steps = Vec::new();
+        while steps.len() < 160 {
+            steps.extend([(300 + random.u32(..2400), 20.0), (300, 40.0 / random.f64().max(0.04))]);
+        }
+        let trace = Trace::steps("spikes", &steps);
+        let report = start(&trace, &twelve(1)).run(|_| {});
+        let mut reasons = report.rescales.iter().flat_map(|rescale| &rescale.why).map(|why| why.reason);
+        fooled += u32::from(reasons.any(|reason| reason == Reason::RiseExpected));
+    }
+    assert!(fooled <= 2, "{fooled}");
+}

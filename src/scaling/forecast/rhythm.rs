@@ -240,7 +240,7 @@ impl Search<'_> {
         }
 
         // Chance goes by the other rises of that height: over all time, or around the runs if they are denser there.
-        let others = self.alike(surge).saturating_sub(runs.len()) as f64;
+        let others_like = |run: Surge| self.alike(run).saturating_sub(runs.len()) as f64;
         let from = (self.surges[runs[runs.len() - 1].1].at - 2.0 * period).max(self.start);
         let around = &self.surges[self.surges.partition_point(|surge| surge.at < from)..=last];
         let near = if runs.len() > 1 {
@@ -248,18 +248,24 @@ impl Search<'_> {
         } else {
             0
         };
-        let density =
-            ((others + 0.3) / self.span).max(near.saturating_sub(runs.len()) as f64 / (surge.at - from));
-        // Each of those others had its own chance to look like a pattern.
-        let (mut evidence, mut best) =
-            (-LUCKY_TRIES * others.ln_1p() - if shift == 0.0 { 0.0 } else { 2.0 }, (0.0, 1));
+        let density = ((others_like(surge) + 0.3) / self.span)
+            .max(near.saturating_sub(runs.len()) as f64 / (surge.at - from));
+        let (mut evidence, mut most_others, mut best) =
+            (if shift == 0.0 { 0.0 } else { -2.0 }, 0.0_f64, (0.0, 1));
         for (place, pair) in runs.windows(2).enumerate() {
-            let chance = (density * (2.0 * pair[1].2.abs() + tolerance).max(self.grain)).min(RELIABLE);
+            // Heights may drift from run to run, down to where rises are common.
+            let others = others_like(self.surges[pair[0].1]);
+            most_others = most_others.max(others);
+            let chance = (density.max(others / self.span)
+                * (2.0 * pair[1].2.abs() + tolerance).max(self.grain))
+            .min(RELIABLE);
             evidence += f64::from(pair[1].0 - pair[0].0 - 1) * (1.0 - RELIABLE).ln();
             // The run that suggested a period is no evidence for it.
             evidence += if is_exact || place > 0 { (RELIABLE / chance).ln() } else { 0.0 };
-            if evidence > best.0 {
-                best = (evidence, place + 2);
+            // Each of those others had its own chance to look like a pattern.
+            let net = evidence - LUCKY_TRIES * most_others.ln_1p();
+            if net > best.0 {
+                best = (net, place + 2);
             }
         }
         runs.truncate(best.1);
