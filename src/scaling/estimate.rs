@@ -153,9 +153,11 @@ impl Estimate<'_> {
         (PRICE * (self.cost.warm_up + self.cost.pause)).max(self.allowed / 2.0).max(LOWEST_PRICE)
     }
 
-    /// The same for a step down that may have to be undone in a hurry, which takes a start-up.
+    /// The same for a step down that may have to be undone in a hurry, which takes a start-up and can cut a job
+    /// short.
     pub fn price(&self) -> Secs {
-        self.rebalance_price().max(PRICE * (self.cost.startup + self.cost.pause))
+        let job = if self.speeds.basis == Basis::Measured { 1.0 / self.speeds.sure } else { 0.0 };
+        self.rebalance_price().max(PRICE * (self.cost.startup + self.cost.pause + job))
     }
 
     /// The share of a member's time that arrivals may take. Long jobs queue by chance at far less than all of it.

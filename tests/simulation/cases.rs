@@ -11,5 +11,6 @@ mod range;
 mod scenario;
 mod settings;
 mod sizing;
+mod sparse;
 mod traces;
 mod unseen;

@@ -1,7 +1,7 @@
 //! Commits that come rarely, by count, or a little late.
 
 use simulation::scaling::Reason;
-use simulation::simulate::{Client, Commits, Skew, Trace, Workload};
+use simulation::simulate::{Client, Commits, Incident, Skew, Trace, Workload};
 
 use crate::scenario::*;
 
@@ -84,4 +84,63 @@ fn a_harmless_silence_delays_no_later_step_once_a_count_explains_it() {
         assert!(!run.counts_in(MINUTE).is_empty(), "{client:?}");
         assert_eq!(run.run(|_| {}).late_percent, 0.0, "{client:?}");
     }
+}
+
+#[test]
+fn skewed_partitions_that_commit_by_count_end_on_one_pod_after_one_trial() {
+    for (count, rate, partitions) in [(250, 25.0, 12), (500, 50.0, 24)] {
+        for (seed, startup) in (0..6).zip([20, 45].into_iter().cycle()) {
+            let trace = level(rate);
+            let skewed = Workload { skew: Skew::Zipf(0.4), random_arrivals: true, seed, ..twelve(1) };
+            let commits = Commits::ByCount(count);
+            let mut run = start(&trace, &Workload { commits, partitions, startup: secs(startup), ..skewed });
+            let counts = run.counts_in(2 * HOUR);
+            assert!(
+                counts.iter().rev().is_sorted() && run.replicas() == 1,
+                "{count}, seed {seed}: {counts:?}"
+            );
+        }
+    }
+}
+
+#[test]
+fn more_than_a_known_count_is_a_queue_so_its_pods_are_not_taken_back_as_useless() {
+    let trace = level(150.0);
+    let workload =
+        Workload { commits: Commits::ByCount(500), client: Client::Java, partitions: 24, ..twelve(2) };
+    let mut run = start(&trace, &workload);
+    let counts = run.counts_in(HOUR);
+    assert!(counts.len() <= 8 && run.replicas() > 1, "{counts:?}");
+}
+
+#[test]
+fn a_count_of_all_a_members_partitions_shows_its_speed_as_soon_as_a_timer() {
+    let trace = Trace::steps("step", &[(25 * MINUTE, 70.0), (4 * MINUTE, 140.0), (20 * MINUTE, 70.0)]);
+    let total =
+        Workload { commits: Commits::ByTotal(1000), partitions: 48, random_arrivals: true, ..twelve(1) };
+    for client in [Client::Java, Client::Librdkafka] {
+        let report = start(&trace, &Workload { client, ..total.clone() }).run(|_| {});
+        assert!(report.late_percent < 0.1, "{client:?}: {}", report.late_percent);
+    }
+}
+
+#[test]
+fn a_timer_under_even_traffic_is_not_taken_for_a_count_that_keeps_a_trial_open() {
+    for (interval, rate, partitions) in [(30, 5.0, 12), (60, 7.0, 48)] {
+        let trace = level(rate);
+        let timer = Workload { commit_interval: secs(interval), pod_capacity: 10.0, partitions, ..twelve(1) };
+        let mut run = start(&trace, &timer);
+        run.counts_in(10 * MINUTE);
+        run.suffer(Incident::Outage(true));
+        assert!(!run.counts_in(6 * MINUTE).is_empty(), "{interval} s");
+        run.suffer(Incident::Outage(false));
+        run.counts_in(40 * MINUTE);
+        assert!(run.replicas() <= 2, "{interval} s: {}", run.replicas());
+    }
+    // Two partitions that get records in turn make every commit an even number.
+    let trace = Trace::steps("fall", &[(878, 14.0), (HOUR, 7.0)]);
+    let rare = Workload { commit_interval: secs(120), pod_capacity: 10.0, partitions: 48, ..twelve(1) };
+    let mut run = start(&trace, &Workload { client: Client::Librdkafka, seed: 542, ..rare });
+    let counts = run.counts_in(50 * MINUTE);
+    assert!(counts[0] == 24 && run.replicas() <= 3, "{counts:?}");
 }

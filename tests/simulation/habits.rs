@@ -255,3 +255,17 @@ fn a_restart_of_the_same_pods_keeps_their_speed_and_a_probe_says_that_it_is_one(
     assert_eq!(run.counts_in(HOUR), [1]);
     assert_eq!(run.rescales().last().unwrap().why.as_ref().unwrap().reason, Reason::TryingFewer);
 }
+
+#[test]
+fn a_burst_is_no_hot_partition() {
+    for startup in [20, 45] {
+        let trace = level(10.0);
+        let workload = Workload { partitions: 6, pod_capacity: 50.0, startup: secs(startup), ..twelve(1) };
+        let mut run = start(&trace, &Workload { client: Client::Librdkafka, ..workload });
+        for pause in 0..5 {
+            run.counts_in(30 * MINUTE + pause);
+            run.suffer(Incident::Backlog(30_000.0));
+        }
+        assert!(!run.ever_diagnosed().contains(&Reason::HotPartition));
+    }
+}

@@ -1,7 +1,7 @@
 //! What is measured, and when it stops being true.
 
 use simulation::scaling::Policy;
-use simulation::simulate::{Incident, Trace, Workload};
+use simulation::simulate::{Client, Incident, Trace, Workload};
 
 use crate::scenario::*;
 
@@ -152,4 +152,17 @@ fn a_speed_that_falls_under_a_backlog_stays_measured_and_gets_pods_at_once() {
         run.counts_in(5);
         run.assert_capacity(25.0);
     }
+}
+
+#[test]
+fn a_try_of_fewer_pods_is_not_undone_by_the_speed_that_it_tests() {
+    let trace = level(15.0);
+    let workload = Workload { partitions: 48, pod_capacity: 10.0, startup: secs(45), ..twelve(2) };
+    let mut run = start(&trace, &Workload { client: Client::Java, ..workload });
+    run.counts_in(2 * MINUTE);
+    run.suffer(Incident::PodCapacity(3.3));
+    run.counts_in(3 * MINUTE);
+    run.suffer(Incident::PodCapacity(10.0));
+    let counts = run.counts_in(20 * MINUTE);
+    assert!(counts.iter().all(|&pods| pods <= 2) && run.replicas() == 2, "{counts:?}");
 }

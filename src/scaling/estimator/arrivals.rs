@@ -12,13 +12,18 @@ const LONGEST_WINDOW: Secs = 3600.0;
 /// The partitions' shares are taken from at least this long.
 const SHARES_WINDOW: Secs = 120.0;
 
+/// The most by which chance makes a count of messages differ from the one that is expected.
+pub fn by_chance(expected: f64) -> f64 {
+    3.0 * expected.sqrt()
+}
+
 impl Estimator {
     /// Over `window`, or over longer while that holds few messages and the longer mean explains them.
     pub(super) fn rate(&self, window: Secs) -> f64 {
         let (ends, mut window) = (&self.partitions.ends, window.max(1.0));
         while ends.rate(window) * window < ENOUGH_MESSAGES && window < LONGEST_WINDOW.min(ends.span()) {
             let (seen, expected) = (ends.rate(window) * window, ends.rate(2.0 * window) * window);
-            if (seen - expected).abs() > 3.0 * expected.sqrt() + 1.0 {
+            if (seen - expected).abs() > by_chance(expected) + 1.0 {
                 break;
             }
             window *= 2.0;

@@ -61,6 +61,7 @@ impl Estimator {
             None if progress.speed.measured.is_some() => (sure, Basis::Measured),
             None if sure > 0.0
                 && may_guess
+                && progress.members.iter().any(|member| member.due > 0.0)
                 && (progress.speed.least_is_strained
                     || is_swamped
                     || progress.outrun().next().is_some()

@@ -1,6 +1,7 @@
 //! Says what is wrong with the consumers. Each finding ends with its evidence.
 
 use super::Estimator;
+use super::arrivals::by_chance;
 use super::input::Input;
 use super::member::MemberWork;
 use super::roster::LOOP_WINDOW;
@@ -99,12 +100,13 @@ impl Estimator {
             .filter(|&index| backlogs[index] > (speed * input.goal()).max(5.0) && has_queue(index));
         let hot: Vec<(usize, f64)> = behind
             .map(|index| (index, arrivals(index) / window))
-            .filter(|&(_, gets)| gets > 1.1 * speed + 3.0 * (speed / window).sqrt())
+            .filter(|&(_, gets)| gets > 1.1 * speed + by_chance(speed * window) / window)
             .collect();
         let &(index, gets) = hot.iter().max_by(|a, b| a.1.total_cmp(&b.1))?;
-        // One burst is no rate.
-        (self.partitions.ends.arrivals(window / 3.0)(index) > speed * window / 3.0 && window >= HOT_WINDOW)
-            .then_some(())?;
+        // One burst is no rate, so the first third of the window and the last must both have been too much.
+        let [last, later, all] =
+            [1.0, 2.0, 3.0].map(|thirds| self.partitions.ends.arrivals(thirds * window / 3.0)(index));
+        (last.min(all - later) > speed * window / 3.0 && window >= HOT_WINDOW).then_some(())?;
         let remedy = if hot.len() == backlogs.len() { "add partitions" } else { "spread its keys" };
         let message = format!(
             "{} gets {} and a member handles {}{}; only one member can read a partition, so {remedy} or speed up \

@@ -149,6 +149,11 @@ impl MemberWork {
         self.period.is_some_and(|period| period.waits.1 >= DRIFT)
     }
 
+    /// Nothing shows that records wait for it.
+    pub fn is_calm(&self) -> bool {
+        self.wait < QUEUED && !self.has_queue() && !self.is_stalled
+    }
+
     /// It works at full speed, through a backlog that grows or shrinks.
     pub fn has_queue(&self) -> bool {
         self.period.is_some_and(|period| period.is_queue)
@@ -176,7 +181,9 @@ impl MemberWork {
         // A timer's commit that just missed a reading seems slow too, but covers no more than the one before.
         let has_grown = at_least(commit.messages) > std::mem::replace(&mut self.covered, commit.messages);
         let took = if has_grown { self.silent_for } else { self.silent_for - step };
-        self.outrun_after = (at_least(self.due) > OUTRUN * commit.messages && !is_first).then_some(took);
+        // A batch holds no record that came long after it began.
+        let is_batch = !is_first && commit.freshest >= Some(self.silent_for / 2.0 - step);
+        self.outrun_after = (is_batch && at_least(self.due) > OUTRUN * commit.messages).then_some(took);
         let work = Work { messages: commit.messages, secs: self.silent_for };
         // Of few messages that took time, some may have been quick by luck.
         let sure = if commit.is_fresh(step) { commit.messages } else { at_least(commit.messages) };
@@ -208,7 +215,10 @@ impl MemberWork {
                 && period.waits.1 >= queued
                 && period.waits.1 - period.waits.0 >= drift + period.waits.0 / 50.0
                 && (commit.left - period.first_left).abs()
-                    >= (drift * period.work.speed()).max(2.0).max(commit.left.sqrt())
+                    >= (drift * period.work.speed())
+                        .max(2.0)
+                        .max(commit.left.sqrt())
+                        .max(commit.gathered / 2.0)
             {
                 // Earlier work must not contradict a speed that has fallen since.
                 (sample.measured, self.tally) = (period.work, period.work);

@@ -30,6 +30,7 @@ mod summary;
 mod trials;
 mod waits;
 
+use self::arrivals::SHOWN_WINDOW;
 pub use self::input::Input;
 use self::lateness::Lateness;
 use self::motion::Motion;
@@ -132,8 +133,13 @@ impl Estimator {
             .filter(|&speed| busiest > 0.95 * speed)
             .map(|speed| self.partitions.ends.rate(LASTING) / speed);
         self.trials.begin(rescale, &self.partitions, &self.progress, self.throughput(), load);
+        let (speed, members) = (&self.progress.speed, f64::from(rescale.to * input.members_per_pod));
+        let is_in_doubt = speed.most(input.target, input.observation.at) != Some(speed.sure());
         if rescale.to > rescale.from {
             self.progress.expect_warm_up();
+        } else if is_in_doubt && members > 0.0 && self.rate(SHOWN_WINDOW) > speed.sure() * members {
+            // A try of fewer pods is judged by what they do, not by the speed that it is to test.
+            self.progress.speed.doubt();
         }
     }
 

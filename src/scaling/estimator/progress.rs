@@ -8,7 +8,7 @@ use super::recent::Recent;
 use super::roster::Roster;
 use super::speed::{NOISE, Speed};
 use super::stops::Stop;
-use crate::scaling::{Goal, Learned, Secs};
+use crate::scaling::{Learned, Secs};
 
 /// Kafka's default `auto.commit.interval.ms`, assumed until one is measured.
 const USUAL_COMMIT_INTERVAL: Secs = 5.0;
@@ -51,10 +51,10 @@ pub struct Progress {
     /// The longest time until a member's first commit since one made its second. The interval is at least that.
     first_gap: Secs,
     /// The longest warm-up since pods were added, until all work.
-    warming: Option<Secs>,
+    pub(super) warming: Option<Secs>,
     /// The most that a member may have had in one batch as partitions changed hands. Some go on with it.
     kept_batch: f64,
-    commits_at: Secs,
+    pub(super) commits_at: Secs,
 }
 
 impl Progress {
@@ -187,7 +187,7 @@ impl Progress {
                 commit.oldest_left = commit.oldest_left.max(age(cursor.position));
             }
             commit.partitions += 1;
-            commit.gathered += self.count.known().unwrap_or(0.0);
+            commit.gathered = self.count.gathered(commit.partitions);
             let Some(from) = cursor.moved_from else { continue };
             let messages = (cursor.position - from) as f64;
             let owner = &self.members[member];
@@ -196,6 +196,7 @@ impl Progress {
             }
             handled += messages;
             if owned {
+                self.count.note_move(messages as u64);
                 commit.messages += messages;
                 commit.oldest_covered = commit.oldest_covered.max(age(from) + partitions.standing(index));
                 commit.standing = commit.standing.max(partitions.standing(index));
@@ -231,7 +232,7 @@ impl Progress {
         let slow_at_first = self.speed.measured.is_some() && now - roster.assigned_at < SLOW_AT_FIRST;
         let some_work = self.has_resumed();
         let (mut measured, mut least, mut longest_gap) = (Work::default(), Vec::new(), None::<Secs>);
-        let due_within = self.due_within();
+        let (due_within, interval) = (self.due_within(), self.commit_interval());
         for ((member, commit), &due) in self.members.iter_mut().zip(commits).zip(due) {
             let was_due = std::mem::replace(&mut member.due, due) > 0.0;
             member.due_for =
@@ -257,6 +258,7 @@ impl Progress {
                 (Work { messages: commit.messages, secs: member.silent_for }, member.committed_at.is_none());
             // One long silence may have been an outage. Two in a row are how it works now.
             let counts = !member.is_stalled || member.was_stalled;
+            let since_last = member.committed_at.map_or(f64::INFINITY, |at| now - at);
             let sample = member.commit(commit, [now, step, queued], counts && !slow_at_first);
             let is_fresh = commit.is_fresh(step) && !member.is_behind();
             // With one partition, or with records from before a rebalance, the order shows nothing of the client.
@@ -266,18 +268,26 @@ impl Progress {
             if let Some(freshest) = commit.freshest.filter(|_| is_telling) {
                 self.overtaking.push(1.0 - freshest / commit.oldest_left);
             }
-            let is_job = !is_fresh && work.secs >= QUEUED * work.messages;
+            // A record that finds its member idle waits for the next commit, however quick it is.
+            let may_be_quick = is_fresh || (work.secs <= interval + 2.0 * step && member.wait < step);
+            self.job.push(if may_be_quick { 0.0 } else { work.secs / work.messages });
+            // One slow record among quick ones is no speed.
+            let is_job = !may_be_quick && work.secs >= QUEUED * work.messages && self.job.usual() > Some(0.0);
             if is_fresh && is_first {
                 self.first_gap = self.first_gap.max(work.secs);
             } else if is_fresh {
-                longest_gap = Some(work.secs.max(longest_gap.unwrap_or(0.0)));
+                // A member that was idle for part of the time shows only bounds of the interval.
+                let gap = self.interval.usual().unwrap_or(0.0).min(since_last).max(work.secs);
+                longest_gap = Some(gap.max(longest_gap.unwrap_or(0.0)));
             }
             let came_slowly =
                 (QUEUED + step..f64::INFINITY).contains(&(commit.oldest_covered - commit.standing));
             self.count.follow(commit.messages as u64, |size| {
-                is_fresh && (came_slowly || !(commit.left as u64).is_multiple_of(size))
+                let was_just_full = commit.messages <= 2.0 * size as f64 * f64::from(commit.partitions);
+                is_fresh
+                    && if came_slowly { was_just_full } else { !(commit.left as u64).is_multiple_of(size) }
             });
-            self.job.push(if is_fresh { 0.0 } else { work.secs / work.messages });
+
             measured.add(if is_job && ((counts && !is_first) || self.speed.sure() == 0.0) {
                 work
             } else {
@@ -305,52 +315,6 @@ impl Progress {
             self.members.iter_mut().for_each(|member| measured.add(member.take_work()));
             self.speed.measure(measured, input.target, at);
         }
-    }
-
-    fn judge_stops(
-        &mut self,
-        input: &Input,
-        partitions: &Partitions,
-        roster: &Roster,
-        step: Secs,
-        anew: bool,
-    ) {
-        let (patience, longest) = (self.patience(), self.longest_silence(input));
-        let has_commits = partitions.has_commits();
-        // A member that moves a stuck partition has recovered, and may come to its others in turn.
-        let mut has_recovered = vec![false; self.members.len()];
-        for (index, (cursor, stop)) in partitions.cursors.iter().zip(&self.stops).enumerate() {
-            if let Some(owner) = roster.owner(index) {
-                has_recovered[owner] |= stop.is_stuck && cursor.moved_from.is_some();
-            }
-        }
-        for (index, cursor) in partitions.cursors.iter().enumerate() {
-            let owner = roster.owner(index).map(|owner| &self.members[owner]);
-            let owner = owner.map(|member| member.activity(self.commits_at, patience));
-            // Consumers that commit nothing at all are not stuck on a record.
-            let due = has_commits && self.due(partitions, index) > 0;
-            let stop = &mut self.stops[index];
-            if let Some(longest) = self
-                .warming
-                .as_mut()
-                .filter(|_| input.restores_state && cursor.moved_from.is_some() && stop.is_resuming)
-            {
-                *longest = longest.max(stop.still_for);
-            }
-            if cursor.moved_from.is_none() && roster.owner(index).is_some_and(|owner| has_recovered[owner]) {
-                stop.excuse();
-            }
-            stop.follow(cursor, due, owner, step, [patience, longest], input.restores_state);
-            stop.is_resuming |= anew && cursor.lag() > 0;
-        }
-    }
-
-    /// How long a member may be silent over one batch or job before its partitions count as stuck.
-    fn longest_silence(&self, input: &Input) -> Secs {
-        // The default `max.poll.interval.ms`; twice that while no commit has shown how long a job takes.
-        let unseen = self.job.count() == 0 && matches!(input.policy.goal, Goal::MaxDelay(_));
-        let grace = input.target.grace_period.map_or(0.0, |grace| grace.as_secs_f64());
-        (if unseen { 600.0_f64 } else { 300.0 }).max(3.0 * self.job.usual().unwrap_or(0.0)).max(grace)
     }
 
     /// Credits each member with the work that no commit shows yet.
@@ -384,13 +348,5 @@ impl Progress {
                 *backlog *= (1.0 - self.speed.sure() * elapsed / waiting[owner]).max(0.0);
             }
         }
-    }
-
-    /// Since the last rebalance, some member or some task of Kafka Streams has records but no commit yet.
-    pub fn is_resuming(&self, input: &Input, roster: &Roster) -> bool {
-        self.stops.iter().enumerate().any(|(index, stop)| {
-            let silent = |owner: usize| input.restores_state || self.members[owner].committed_at.is_none();
-            stop.is_resuming && !stop.is_stuck && roster.owner(index).is_none_or(silent)
-        })
     }
 }

@@ -84,7 +84,7 @@ impl Speed {
         self.note(speed, now);
     }
 
-    /// What looked like a queue was a standing delay, so it showed only demand.
+    /// Takes what was measured for a lower bound.
     pub fn doubt(&mut self) {
         (self.least, self.measured, self.least_is_strained) = (self.sure(), None, false);
     }

@@ -24,15 +24,25 @@ const NEXT_TRY_AFTER: Secs = 86_400.0;
 pub struct Standing {
     /// How long a topic's records wait however many pods there are.
     pub delay: Option<Secs>,
-    /// Until then, members are taken to block past due records whenever they hold several partitions.
-    blocks_until: Secs,
-    /// Until then, one may do so because of a rebalance.
-    excused_until: Secs,
+    blocking: Blocking,
     /// The partition that a member seemed to block on at its last commit.
     overtaking: Option<usize>,
     /// The consumers have handled records at once, so a wait that begins later is most likely a queue.
     pub was_prompt: bool,
     run: Option<Run>,
+}
+
+/// Whether members block on a held record while older ones of their other partitions are due.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+enum Blocking {
+    #[default]
+    No,
+    /// Partitions have changed hands, and no commit has shown yet that they do not.
+    Possible,
+    /// On records that waited at a rebalance. That is excused until this time.
+    AfterRebalance(Secs),
+    /// Whenever they hold several partitions. That is believed until this time.
+    Always(Secs),
 }
 
 /// Commits whose newest records had all waited about as long.
@@ -57,18 +67,28 @@ impl Standing {
         Self { delay: delay.map(|delay| delay.as_secs_f64()), ..Self::default() }
     }
 
+    fn blocking(&self, now: Secs) -> Blocking {
+        match self.blocking {
+            Blocking::AfterRebalance(until) | Blocking::Always(until) if now >= until => Blocking::No,
+            blocking => blocking,
+        }
+    }
+
     /// The longest wait that shows no queue.
     pub fn longest(&self, now: Secs) -> Secs {
-        self.delay.unwrap_or(0.0) * if now < self.blocks_until.max(self.excused_until) { 2.0 } else { 1.0 }
+        self.delay.unwrap_or(0.0) * if self.blocking(now) == Blocking::No { 1.0 } else { 2.0 }
     }
 
     pub fn blocks_past_due_records(&self, now: Secs) -> bool {
-        now < self.blocks_until
+        matches!(self.blocking(now), Blocking::Always(_))
     }
 
-    /// Partitions are changing hands. Until a commit shows otherwise, a member may block on what waits then.
-    pub fn interrupt(&mut self) {
-        (self.run, self.overtaking, self.excused_until) = (None, None, Secs::INFINITY);
+    /// Partitions are changing hands.
+    pub fn interrupt(&mut self, now: Secs) {
+        (self.run, self.overtaking) = (None, None);
+        if !self.blocks_past_due_records(now) {
+            self.blocking = Blocking::Possible;
+        }
     }
 
     /// The newest records of some commits had waited from `least` to `wait`. Concludes once a run has lasted
@@ -85,7 +105,7 @@ impl Standing {
         };
         let start = Run { since: now, first: wait, shortest: least, longest: wait };
         let run = self.run.map(widen).filter(is_even).unwrap_or(start);
-        let has_lasted = least >= SHORTEST && now - run.since >= needed.max(wait);
+        let has_lasted = least >= SHORTEST && now - run.since >= needed;
         let concluded = has_lasted && (wait - run.first).abs() <= BLUR;
         self.run = (least >= SHORTEST).then_some(if has_lasted { start } else { run });
         if concluded {
@@ -99,20 +119,22 @@ impl Standing {
     /// `may_block` is whether one may still be blocked on what waited at the last rebalance.
     pub fn watch_blocking(&mut self, overtaking: &[Overtaking], may_block: bool, now: Secs) {
         // A member that goes on with several may only be too busy for the rest, unless it is known to block.
-        let is_known = now < self.blocks_until || (now..Secs::INFINITY).contains(&self.excused_until);
+        let blocking = self.blocking(now);
+        let is_known = matches!(blocking, Blocking::AfterRebalance(_) | Blocking::Always(_));
         let telling = || overtaking.iter().filter(|it| it.is_alone || is_known);
         let (first, again) = (telling().next(), telling().find(|it| Some(it.partition) == self.overtaking));
-        match again.zip(self.delay) {
-            Some((it, _)) if it.is_after_rebalance => self.blocks_until = now + NEXT_TRY_AFTER,
-            Some((_, delay)) => self.excused_until = now + delay,
-            None if !is_known && !may_block => self.excused_until = 0.0,
-            None => {}
-        }
+        self.blocking = match (again.zip(self.delay), blocking) {
+            (Some((it, _)), _) if it.is_after_rebalance => Blocking::Always(now + NEXT_TRY_AFTER),
+            (_, Blocking::Always(_)) => blocking,
+            (Some((_, delay)), _) => Blocking::AfterRebalance(now + delay),
+            (None, Blocking::Possible) if !may_block => Blocking::No,
+            (None, _) => blocking,
+        };
         self.overtaking = again.or(first).map(|it| it.partition);
     }
 
     /// Some record has waited longer than blocking explains.
     pub fn doubt_blocking(&mut self) {
-        (self.blocks_until, self.excused_until, self.overtaking) = (0.0, 0.0, None);
+        (self.blocking, self.overtaking) = (Blocking::No, None);
     }
 }

@@ -1,8 +1,12 @@
 //! What it means when a partition's commit stands still.
 
 use super::cursor::Cursor;
+use super::input::Input;
 use super::member::Activity;
-use crate::scaling::Secs;
+use super::partitions::Partitions;
+use super::progress::Progress;
+use super::roster::Roster;
+use crate::scaling::{Goal, Secs};
 
 /// A partition whose commits came promptly is stuck after this long, if its member keeps up with its others.
 const STUCK_ALONE_AFTER: Secs = 60.0;
@@ -25,12 +29,12 @@ pub struct Stop {
 
 impl Stop {
     /// Its owner could not work until now.
-    pub fn excuse(&mut self) {
+    fn excuse(&mut self) {
         (self.is_stuck, self.neglected_for) = (false, 0.0);
     }
 
     /// `patience` is how long a member that keeps up may show no commit, and `longest` any member.
-    pub fn follow(
+    fn follow(
         &mut self,
         cursor: &Cursor,
         due: bool,
@@ -54,5 +58,61 @@ impl Stop {
             (_, last) => longest.max(1.5 * last.unwrap_or(0.0)),
         };
         self.is_stuck |= due && self.neglected_for > allowed.max(1.5 * patience);
+    }
+}
+
+impl Progress {
+    pub(super) fn judge_stops(
+        &mut self,
+        input: &Input,
+        partitions: &Partitions,
+        roster: &Roster,
+        step: Secs,
+        anew: bool,
+    ) {
+        let (patience, longest) = (self.patience(), self.longest_silence(input));
+        let has_commits = partitions.has_commits();
+        // A member that moves a stuck partition has recovered, and may come to its others in turn.
+        let mut has_recovered = vec![false; self.members.len()];
+        for (index, (cursor, stop)) in partitions.cursors.iter().zip(&self.stops).enumerate() {
+            if let Some(owner) = roster.owner(index) {
+                has_recovered[owner] |= stop.is_stuck && cursor.moved_from.is_some();
+            }
+        }
+        for (index, cursor) in partitions.cursors.iter().enumerate() {
+            let owner = roster.owner(index).map(|owner| &self.members[owner]);
+            let owner = owner.map(|member| member.activity(self.commits_at, patience));
+            // Consumers that commit nothing at all are not stuck on a record.
+            let due = has_commits && self.due(partitions, index) > 0;
+            let stop = &mut self.stops[index];
+            if let Some(longest) = self
+                .warming
+                .as_mut()
+                .filter(|_| input.restores_state && cursor.moved_from.is_some() && stop.is_resuming)
+            {
+                *longest = longest.max(stop.still_for);
+            }
+            if cursor.moved_from.is_none() && roster.owner(index).is_some_and(|owner| has_recovered[owner]) {
+                stop.excuse();
+            }
+            stop.follow(cursor, due, owner, step, [patience, longest], input.restores_state);
+            stop.is_resuming |= anew && cursor.lag() > 0;
+        }
+    }
+
+    /// How long a member may be silent over one batch or job before its partitions count as stuck.
+    fn longest_silence(&self, input: &Input) -> Secs {
+        // The default `max.poll.interval.ms`; twice that while no commit has shown how long a job takes.
+        let unseen = self.job.count() == 0 && matches!(input.policy.goal, Goal::MaxDelay(_));
+        let grace = input.target.grace_period.map_or(0.0, |grace| grace.as_secs_f64());
+        (if unseen { 600.0_f64 } else { 300.0 }).max(3.0 * self.job.usual().unwrap_or(0.0)).max(grace)
+    }
+
+    /// Since the last rebalance, some member or some task of Kafka Streams has records but no commit yet.
+    pub fn is_resuming(&self, input: &Input, roster: &Roster) -> bool {
+        self.stops.iter().enumerate().any(|(index, stop)| {
+            let silent = |owner: usize| input.restores_state || self.members[owner].committed_at.is_none();
+            stop.is_resuming && !stop.is_stuck && roster.owner(index).is_none_or(silent)
+        })
     }
 }

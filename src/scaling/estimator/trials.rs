@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use super::arrivals::by_chance;
 use super::input::Input;
 use super::member::MemberWork;
 use super::partitions::Partitions;
@@ -39,7 +40,7 @@ struct Trial {
     /// How long the members had been silent, if that was the cause.
     silence: Option<Secs>,
     lag: u64,
-    /// A commit has left records that had waited long.
+    /// A commit has left records that had waited long, or more waited than a known count explains.
     saw_a_queue: bool,
     before: Option<Level>,
     /// The throughput of a count in between, which had gained nothing either.
@@ -115,6 +116,7 @@ impl Trials {
         (self.undo, self.window) =
             (self.undo.take().filter(|undo| undo.replicas < rescale.to && rescale.to < rescale.from), None);
         let silence = progress.overdue().map(|member| member.silent_for).reduce(f64::max);
+        let is_behind = progress.members.iter().any(MemberWork::is_behind);
         if rescale.to < rescale.from {
             self.open = None;
         } else if let Some(trial) = &mut self.open {
@@ -122,17 +124,17 @@ impl Trials {
             if let Some(latest) = self.outgrown.front_mut().filter(|_| load.is_some()) {
                 (latest.pods, latest.load) = (rescale.from, load);
             }
-        } else if silence.is_some() || progress.members.iter().any(MemberWork::is_behind) {
+        } else if is_behind || load.is_some() || progress.members.iter().any(|member| member.due_for > 0.0) {
             let speed =
                 progress.speed.measured.filter(|_| progress.members.iter().any(MemberWork::has_queue));
             let before = speed.map(|speed| Level { pods: rescale.from, throughput, speed });
             let (from, at, lag) = (rescale.from, rescale.at, partitions.lag());
-            self.open = Some(Trial {
+            self.open = (is_behind || silence.is_some()).then_some(Trial {
                 from,
                 at,
                 silence,
                 lag,
-                saw_a_queue: progress.members.iter().any(MemberWork::is_behind),
+                saw_a_queue: is_behind || progress.count.known().is_some(),
                 before,
                 plateau: None,
                 is_judged: false,
@@ -163,7 +165,7 @@ impl Trials {
             *self = Self { outgrown: std::mem::take(&mut self.outgrown), ..Self::default() };
         }
         let is_behind = progress.members.iter().any(MemberWork::is_behind);
-        let is_calm = roster.is_stable() && !is_behind && progress.overdue().next().is_none();
+        let is_calm = roster.is_stable() && progress.members.iter().all(MemberWork::is_calm);
         self.calm_since = is_calm.then(|| self.calm_since.unwrap_or(now));
         let stays_calm = self
             .calm_since
@@ -204,7 +206,8 @@ impl Trials {
                 ));
             }
         }
-        if stays_calm && roster.short_since.is_none() && self.open.take().is_some() {
+        let all_work = roster.short_since.is_none() && !progress.is_resuming(input, roster);
+        if stays_calm && all_work && self.open.take().is_some() {
             self.failures = 0;
         }
 
@@ -218,8 +221,8 @@ impl Trials {
             let throughput = (progress.handled - handled) / (now - since);
             let arriving = partitions.ends.rate(now - since);
             // Members that handle just what arrives show no limit: their queue may be a wait.
-            let by_chance = 3.0 * (2.0 / (arriving * (now - since))).sqrt();
-            if arriving == 0.0 || (throughput / arriving - 1.0).abs() > KEEPING_UP.max(by_chance) {
+            let noise = by_chance(2.0 * arriving * (now - since)) / (now - since);
+            if arriving == 0.0 || (throughput - arriving).abs() > noise.max(KEEPING_UP * arriving) {
                 let after = Level { pods: input.target.replicas, throughput, speed };
                 self.judge(input, after, throughput > SAME * arriving);
             } else if let Some(trial) = &mut self.open {

@@ -22,8 +22,8 @@ const EVEN_BATCHES: f64 = 4.0;
 struct Waits {
     /// The least and the most that a commit's newest record had waited.
     range: [Secs; 2],
-    /// A member may have spent that time on its batch.
-    may_be_work: bool,
+    /// How many such waits a run must last, where a member may have spent the time on its records.
+    repeats: f64,
 }
 
 /// A member's partitions of one topic.
@@ -40,7 +40,8 @@ struct Holding {
 impl Estimator {
     pub(super) fn read_waits(&mut self, anew: bool) {
         if anew || self.roster.short_since.is_some() {
-            return self.partitions.topics.iter_mut().for_each(|topic| topic.standing.interrupt());
+            let now = self.partitions.at;
+            return self.partitions.topics.iter_mut().for_each(|topic| topic.standing.interrupt(now));
         }
         self.find_standing_delays();
         self.find_blocking();
@@ -77,11 +78,14 @@ impl Estimator {
             // A few jobs, or a burst that keeps coming, can well take the same time again and again.
             let is_one_of_many = (cursor.position - from) as f64 >= MANY_JOBS
                 && 2.0 * partitions.age(index, cursor.position) >= wait;
-            if !may_be_work || is_one_of_many {
-                let all = waits[cursor.topic].get_or_insert(Waits { range: [wait; 2], may_be_work });
-                all.range = [all.range[0].min(wait), all.range[1].max(wait)];
-                all.may_be_work |= may_be_work;
-            }
+            let repeats = match (may_be_work, is_one_of_many) {
+                (false, _) => 1.0,
+                (true, true) => EVEN_BATCHES,
+                (true, false) => f64::INFINITY,
+            };
+            let all = waits[cursor.topic].get_or_insert(Waits { range: [wait; 2], repeats });
+            all.range = [all.range[0].min(wait), all.range[1].max(wait)];
+            all.repeats = all.repeats.min(repeats);
         }
         waits
     }
@@ -96,15 +100,16 @@ impl Estimator {
         );
         let (now, is_only) = (partitions.at, partitions.topics.len() == 1);
         for ((topic, waits), topic_lag) in partitions.topics.iter_mut().zip(waits).zip(lags) {
-            let Some(Waits { range: range @ [_, wait], may_be_work }) = waits else { continue };
+            let Some(Waits { range: range @ [_, wait], repeats }) = waits else { continue };
             let needed = if topic.standing.was_prompt { 2.0 * STANDING_AFTER } else { needed };
-            let needed = if may_be_work { needed.max(EVEN_BATCHES * wait) } else { needed };
+            let needed = needed.max(repeats * wait);
             let is_new = topic.standing.delay.is_none_or(|known| (wait - known).abs() > progress.patience());
             if topic.standing.follow(range, now, progress.commit_interval(), needed) && is_new {
                 progress.members.iter_mut().for_each(MemberWork::catch_up);
                 // A retry topic's wait says nothing of a step that was made for another topic's queue.
                 let is_guess = trials.is_guessing() || progress.speed.measured.is_none();
                 if is_only || (2 * topic_lag > lag && is_guess) {
+                    // What looked like a queue showed only demand.
                     progress.speed.doubt();
                     let (name, wait) = (&topic.name, span(wait));
                     trials.give_up(&format!("records of {name} wait {wait} however many pods run"));
