@@ -1,7 +1,7 @@
 //! What brokers and Kubernetes would show of the simulated group, and no more.
 
-use super::Rebalance;
 use super::group::Group;
+use super::{Client, Rebalance};
 use crate::scaling::{
     Assignor, Commit, GroupState, Member, Membership, Observation, Offset, Partition, Protocol, Target, Time,
     Topic,
@@ -62,7 +62,8 @@ impl Group {
             held.iter().for_each(|&partition| partitions[partition].owner = Some(index as u32));
             members.push(Member {
                 id: format!("consumer-{:016x}", member.id),
-                client_id: "consumer".into(),
+                client_id: if self.workload.client == Client::Librdkafka { "rdkafka" } else { "consumer" }
+                    .into(),
                 host: format!("pod-{}", member.pod),
                 instance_id: (!self.workload.linger.is_zero()).then(|| format!("static-{:x}", member.id)),
                 assigned: held.len() as u32,

@@ -84,3 +84,28 @@ async fn a_slow_overload_of_java_consumers_is_met_in_time() -> Result<()> {
     assert!(100 * late <= waits.len(), "{figures}");
     Ok(())
 }
+
+/// After the step down its member blocks past due records once, which must not bring the pods back.
+#[tokio::test]
+async fn consumers_that_sleep_on_each_record_end_on_one_pod_after_one_trial() -> Result<()> {
+    const HOLD: Duration = Duration::from_secs(70);
+    let world = World::new("held", 6, 0).await?;
+    let worker = world.ns.deployment("worker", 1).await?;
+    let options = ConsumerOptions { hold: HOLD, ..ConsumerOptions::new(&world.group, &[&world.topic]) };
+    let kafka = world.kafka.clone();
+    let pods = world.ns.run_pods(&worker, move |_| kafka.consumer(&options));
+    until("a consumer", async || Ok((pods.each(|it| it.holds().len()) == [6]).then_some(()))).await?;
+    let operator = world.ns.operator().await?;
+    let scaler = world.scaler("worker", json!({})).await?;
+    scaler.until_ready().await?;
+
+    let _traffic = world.kafka.traffic(&world.topic, 2.0).await?;
+    worker.until_within(2 * HOLD, "a trial", |it| it["spec"]["replicas"] != 1).await?;
+    worker.until_within(4 * HOLD, "its end", |it| it["spec"]["replicas"] == 1).await?;
+    operator.keeps(&worker, 1, 3 * HOLD / 2).await?;
+    scaler.until_diagnosis("StandingDelay").await?;
+    let handled = pods.each(Consumer::handled).concat();
+    let longest = handled.iter().rev().take(20).map(|record| record.delay).max().unwrap_or_default();
+    assert!((HOLD..HOLD + Duration::from_secs(10)).contains(&longest), "the last records waited {longest:?}");
+    Ok(())
+}

@@ -49,7 +49,13 @@ fn members_that_block_on_records_end_on_one_pod_unless_that_doubles_the_wait_for
             assert_eq!(run.counts_in(3 * HOUR), counts, "{client:?} {partitions} {hold}");
             run.suffer(Incident::Restart);
             assert_eq!(run.counts_in(3 * HOUR), [0; 0], "{client:?} {partitions} {hold}");
-            assert!(run.delay() <= secs(hold + 5) && run.report().late_percent < 1.5, "{:?}", run.report());
+            // Only librdkafka is left to get over a rebalance.
+            let late = if client == Client::Java { 0.02 } else { 1.5 };
+            assert!(
+                run.delay() <= secs(hold + 5) && run.report().late_percent <= late,
+                "{partitions} {hold} {:?}",
+                run.report()
+            );
             let advice = run.diagnosis(Reason::StandingDelay).unwrap_or_default();
             assert_eq!(advice.contains("each partition gets its own member"), client == Client::Java);
         }

@@ -113,7 +113,7 @@ impl Estimator {
     pub fn read_members(&mut self, input: &Input) {
         self.follow(input);
         let anew = self.roster.observe(input, &self.partitions, self.step.min(LONGEST_STEP));
-        self.read_waits(anew);
+        self.read_waits(input, anew);
         self.progress.observe(input, &self.partitions, &self.roster, anew, self.step);
         self.trials.observe(input, &self.partitions, &self.roster, &mut self.progress);
         self.lateness.observe(&mut self.partitions, &self.progress, input.goal());

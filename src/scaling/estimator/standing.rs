@@ -4,8 +4,9 @@
 //! that the consumer chose, such as a retry's, or else only its commits trail the work. Pods do not change it.
 //!
 //! A member that waits by blocking can block on a new record of one partition while older ones of another are
-//! due. That adds up to one more delay. Some do so only after a rebalance, and some for as long as they hold
-//! several partitions. Only letting those records be late tells which.
+//! due. That adds up to one more delay. librdkafka does so only for what waited at a rebalance, since it queues
+//! later records as they come. Other clients go on for as long as they hold several partitions. Commits tell the two
+//! apart only once records are late, so a member is excused only if its client id says that it is librdkafka.
 
 use std::time::Duration;
 
@@ -58,8 +59,8 @@ pub struct Overtaking {
     pub partition: usize,
     /// Its member has committed no other.
     pub is_alone: bool,
-    /// Its records were written after the last rebalance.
-    pub is_after_rebalance: bool,
+    /// Its records waited at the last rebalance, and its member is known to recover from that.
+    pub will_pass: bool,
 }
 
 impl Standing {
@@ -124,7 +125,7 @@ impl Standing {
         let telling = || overtaking.iter().filter(|it| it.is_alone || is_known);
         let (first, again) = (telling().next(), telling().find(|it| Some(it.partition) == self.overtaking));
         self.blocking = match (again.zip(self.delay), blocking) {
-            (Some((it, _)), _) if it.is_after_rebalance => Blocking::Always(now + NEXT_TRY_AFTER),
+            (Some((it, _)), _) if !it.will_pass => Blocking::Always(now + NEXT_TRY_AFTER),
             (_, Blocking::Always(_)) => blocking,
             (Some((_, delay)), _) => Blocking::AfterRebalance(now + delay),
             (None, Blocking::Possible) if !may_block => Blocking::No,

@@ -16,6 +16,8 @@ const STANDING_AFTER: Secs = 300.0;
 const STANDING_ON_TRIAL_AFTER: Secs = 60.0;
 /// Batches that follow each other without a break must take the same time this often.
 const EVEN_BATCHES: f64 = 4.0;
+/// Its default `client.id`.
+const LIBRDKAFKA: &str = "rdkafka";
 
 /// What the commits of one reading show of a topic.
 #[derive(Clone, Copy)]
@@ -38,13 +40,13 @@ struct Holding {
 }
 
 impl Estimator {
-    pub(super) fn read_waits(&mut self, anew: bool) {
+    pub(super) fn read_waits(&mut self, input: &Input, anew: bool) {
         if anew || self.roster.short_since.is_some() {
             let now = self.partitions.at;
             return self.partitions.topics.iter_mut().for_each(|topic| topic.standing.interrupt(now));
         }
         self.find_standing_delays();
-        self.find_blocking();
+        self.find_blocking(input);
     }
 
     /// The pods that give each partition its own member, where members that hold several make records late.
@@ -118,14 +120,15 @@ impl Estimator {
         }
     }
 
-    fn find_blocking(&mut self) {
+    fn find_blocking(&mut self, input: &Input) {
+        let queues_in_order = input.observation.members().iter().all(|member| member.client_id == LIBRDKAFKA);
         let (now, patience) = (self.partitions.at, self.progress.patience());
         for topic in 0..self.partitions.topics.len() {
             let Some(delay) = self.partitions.topics[topic].standing.delay else { continue };
             let first = |topic| self.partitions.cursors.partition_point(|cursor| cursor.topic < topic);
             let indices = first(topic)..first(topic + 1);
             let members = self.holdings(indices.clone());
-            let overtaking = self.overtaking(indices, &members, delay);
+            let overtaking = self.overtaking(indices, &members, delay, queues_in_order);
             // A member that handles only overdue records is busy, not blocked.
             let may_block = now - self.roster.assigned_at < delay + patience
                 && members.iter().all(|member| member.newest_covered <= delay + patience);
@@ -154,7 +157,13 @@ impl Estimator {
         members
     }
 
-    fn overtaking(&self, indices: Range<usize>, members: &[Holding], delay: Secs) -> Vec<Overtaking> {
+    fn overtaking(
+        &self,
+        indices: Range<usize>,
+        members: &[Holding],
+        delay: Secs,
+        queues_in_order: bool,
+    ) -> Vec<Overtaking> {
         let Self { partitions, progress, roster, .. } = self;
         // The ages of records from before the watch are too rough to compare.
         let is_dated = |cursor: &Cursor| cursor.moved_from.unwrap_or(cursor.position) >= cursor.first_seen.1;
@@ -168,7 +177,7 @@ impl Estimator {
             (is_prompt && member.oldest > delay + progress.patience()).then_some(Overtaking {
                 partition: index,
                 is_alone: member.moved == 1,
-                is_after_rebalance: written > roster.assigned_at + BLUR + AGE_ERROR * delay,
+                will_pass: queues_in_order && written <= roster.assigned_at + BLUR + AGE_ERROR * delay,
             })
         };
         indices.filter_map(overtakes).collect()

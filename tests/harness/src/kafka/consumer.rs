@@ -28,6 +28,8 @@ pub struct ConsumerOptions {
     pub read_committed: bool,
     /// Records handled each second; `None` is as fast as they come.
     pub speed: Option<f64>,
+    /// It blocks on each record until that is this old.
+    pub hold: Duration,
     /// `None` never commits. Only handled records are committed.
     pub commit_interval: Option<Duration>,
     /// Calls `assign()` on these partitions of each topic, and so never joins the group.
@@ -49,6 +51,7 @@ impl ConsumerOptions {
             offset_reset: "earliest",
             read_committed: true,
             speed: None,
+            hold: Duration::ZERO,
             commit_interval: Some(Duration::from_secs(1)),
             assign: None,
             properties: Vec::new(),
@@ -98,6 +101,7 @@ pub struct Handled {
 #[derive(Default)]
 struct State {
     speed: Option<f64>,
+    hold: Duration,
     handled: Mutex<Vec<Handled>>,
     holds: Mutex<Vec<(String, u32)>>,
     stopped: AtomicBool,
@@ -130,7 +134,7 @@ pub struct Consumer {
 impl Kafka {
     /// Starts a consumer, and returns before it has joined.
     pub fn consumer(&self, options: &ConsumerOptions) -> Result<Consumer> {
-        let state = Arc::new(State { speed: options.speed, ..State::default() });
+        let state = Arc::new(State { speed: options.speed, hold: options.hold, ..State::default() });
         let consumer: BaseConsumer<_> =
             options.config(&self.bootstrap).create_with_context(Context(state.clone()))?;
         if let Some(partitions) = &options.assign {
@@ -159,18 +163,22 @@ fn consume(consumer: &BaseConsumer<Context>) {
             // Oversleeping is made up for, so that the speed holds on a busy machine; waiting for records is not.
             free_at = free_at.max(Instant::now() - 4 * NAP) + Duration::from_secs_f64(1.0 / speed);
         }
-        while free_at > Instant::now() + NAP && !state.stopped.load(Relaxed) {
+        let age = || {
+            let millis =
+                rdkafka::util::current_time_millis() - record.timestamp().to_millis().unwrap_or_default();
+            Duration::from_millis(millis.max(0) as u64)
+        };
+        while (free_at > Instant::now() + NAP || age() < state.hold) && !state.stopped.load(Relaxed) {
             thread::sleep(NAP);
         }
         if *topic != *record.topic() {
             topic = record.topic().into();
         }
-        let delay = rdkafka::util::current_time_millis() - record.timestamp().to_millis().unwrap_or_default();
         state.handled.lock().unwrap().push(Handled {
             topic: topic.clone(),
             partition: record.partition() as u32,
             offset: record.offset() as u64,
-            delay: Duration::from_millis(delay.max(0) as u64),
+            delay: age(),
         });
         // This fails when the partition was taken away meanwhile; its new owner then repeats the record.
         let _ = consumer.store_offset_from_message(&record);
