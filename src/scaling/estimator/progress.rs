@@ -287,7 +287,6 @@ impl Progress {
                 is_fresh
                     && if came_slowly { was_just_full } else { !(commit.left as u64).is_multiple_of(size) }
             });
-
             measured.add(if is_job && ((counts && !is_first) || self.speed.sure() == 0.0) {
                 work
             } else {

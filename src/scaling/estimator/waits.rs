@@ -16,7 +16,7 @@ const STANDING_AFTER: Secs = 300.0;
 const STANDING_ON_TRIAL_AFTER: Secs = 60.0;
 /// Batches that follow each other without a break must take the same time this often.
 const EVEN_BATCHES: f64 = 4.0;
-/// Its default `client.id`.
+/// The `client.id` that librdkafka has by default.
 const LIBRDKAFKA: &str = "rdkafka";
 
 /// What the commits of one reading show of a topic.
