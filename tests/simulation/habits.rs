@@ -9,10 +9,6 @@ fn slow(pods: u32) -> Workload {
     Workload { pod_capacity: 10.0, client: Client::Java, ..twelve(pods) }
 }
 
-fn jobs(secs: f64, spread: f64) -> Workload {
-    Workload { pod_capacity: 1.0 / secs, job_spread: Some(spread), ..twelve(1) }
-}
-
 #[test]
 fn a_backlog_on_consumers_that_commit_whole_fetches_gets_pods_before_any_commit() {
     for rate in [0.0, 2.0] {
@@ -75,7 +71,7 @@ fn records_that_a_rare_reading_sees_for_the_first_time_show_no_silence() {
 #[test]
 fn a_pile_of_slow_jobs_gets_pods_within_the_goal_and_shows_its_true_delay() {
     let trace = level(0.0);
-    let mut run = start(&trace, &jobs(70.0, 0.0));
+    let mut run = start(&trace, &jobs_of(70.0, 0.0));
     run.counts_in(MINUTE);
     run.suffer(Incident::Backlog(48.0));
     assert_eq!(run.counts_in(MINUTE), [12]);
@@ -91,7 +87,7 @@ fn a_pile_of_slow_jobs_gets_pods_within_the_goal_and_shows_its_true_delay() {
 fn a_stream_of_uneven_jobs_gets_enough_pods_for_their_chance_queues() {
     for seed in 0..4 {
         let trace = level(1.0 / 15.0);
-        let mut run = start(&trace, &Workload { seed, ..jobs(55.0, 0.64) });
+        let mut run = start(&trace, &Workload { seed, ..jobs_of(55.0, 0.64) });
         assert!(!run.counts_in(3 * MINUTE).is_empty());
         let counts = run.counts_in(4 * HOUR);
         let report = run.report();
@@ -103,7 +99,7 @@ fn a_stream_of_uneven_jobs_gets_enough_pods_for_their_chance_queues() {
 #[test]
 fn a_step_down_waits_for_the_last_long_job() {
     let trace = level(0.0);
-    let mut run = start(&trace, &jobs(200.0, 0.5));
+    let mut run = start(&trace, &jobs_of(200.0, 0.5));
     run.counts_in(MINUTE);
     run.suffer(Incident::Backlog(24.0));
     run.counts_in(2 * MINUTE);

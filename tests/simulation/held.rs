@@ -52,7 +52,7 @@ fn members_that_block_on_records_end_on_one_pod_unless_that_doubles_the_wait_for
             // Only librdkafka is left to get over a rebalance.
             let late = if client == Client::Java { 0.02 } else { 1.5 };
             assert!(
-                run.delay() <= secs(hold + 5) && run.report().late_percent <= late,
+                run.delay() <= secs(hold + 5) && run.report().late_percent < late,
                 "{partitions} {hold} {:?}",
                 run.report()
             );

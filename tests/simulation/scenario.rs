@@ -17,6 +17,11 @@ pub fn twelve(initial_replicas: Replicas) -> Workload {
     Workload { partitions: 12, initial_replicas: Some(initial_replicas), ..Workload::default() }
 }
 
+/// One pod, whose jobs take this many seconds, give or take the share `spread`.
+pub fn jobs_of(secs: f64, spread: f64) -> Workload {
+    Workload { pod_capacity: 1.0 / secs, job_spread: Some(spread), ..twelve(1) }
+}
+
 pub fn level(rate: f64) -> Trace {
     Trace::steps("level", &[(48 * HOUR, rate)])
 }

@@ -5,14 +5,8 @@ use simulation::simulate::{Client, Commits, Incident, Trace, Workload};
 
 use crate::scenario::*;
 
-fn jobs(length: f64, spread: f64, initial_replicas: u32) -> Workload {
-    Workload {
-        pod_capacity: 1.0 / length,
-        job_spread: Some(spread),
-        random_arrivals: true,
-        grace_period: secs(5 * MINUTE),
-        ..twelve(initial_replicas)
-    }
+fn at_random(length: f64, spread: f64) -> Workload {
+    Workload { random_arrivals: true, grace_period: secs(5 * MINUTE), ..jobs_of(length, spread) }
 }
 
 #[test]
@@ -20,7 +14,7 @@ fn the_wait_for_a_timers_commit_is_not_taken_for_a_job() {
     for (interval, rate) in [(15, 0.3), (30, 0.3), (60, 0.6)] {
         for seed in 0..4 {
             let trace = level(rate);
-            let workload = Workload { commit_interval: secs(interval), seed, ..jobs(0.5, 0.5, 1) };
+            let workload = Workload { commit_interval: secs(interval), seed, ..at_random(0.5, 0.5) };
             let mut run = start(&trace, &workload);
             run.counts_in(20 * MINUTE);
             run.suffer(Incident::Outage(true));
@@ -36,7 +30,7 @@ fn the_wait_for_a_timers_commit_is_not_taken_for_a_job() {
 fn one_slow_record_among_quick_ones_is_no_speed() {
     let trace = level(0.05);
     for seed in 0..8 {
-        let mut run = start(&trace, &Workload { seed, ..jobs(0.1, 0.5, 1) });
+        let mut run = start(&trace, &Workload { seed, ..at_random(0.1, 0.5) });
         for _ in 0..20 {
             run.counts_in(10 * MINUTE);
             run.suffer(Incident::Outage(true));
@@ -54,7 +48,7 @@ fn steady_slow_jobs_are_on_time_and_are_no_standing_delay() {
     {
         for seed in 0..4 {
             let trace = level(rate);
-            let mut run = start(&trace, &Workload { seed, ..jobs(length, spread, 1) });
+            let mut run = start(&trace, &Workload { seed, ..at_random(length, spread) });
             let rescales = run.counts_in(12 * HOUR).len();
             assert!(rescales < 8 * 12, "{length} s, seed {seed}: {rescales}");
             assert!(run.report().late_percent < 5.0, "{length} s, seed {seed}: {:?}", run.report());
@@ -67,7 +61,8 @@ fn steady_slow_jobs_are_on_time_and_are_no_standing_delay() {
 fn jobs_that_are_committed_as_they_begin_get_their_pods() {
     let trace = Trace::steps("jobs", &[(4 * HOUR, 1.0 / 15.0)]);
     for seed in 0..4 {
-        let begun = Workload { commits: Commits::AsBegun, client: Client::Java, seed, ..jobs(30.0, 0.6, 1) };
+        let begun =
+            Workload { commits: Commits::AsBegun, client: Client::Java, seed, ..at_random(30.0, 0.6) };
         let report = start(&trace, &begun).run(|_| {});
         assert!(
             report.late_percent < 10.0 && report.pod_hours < 4.0 * 9.0,

@@ -182,8 +182,9 @@ impl MemberWork {
         let has_grown = at_least(commit.messages) > std::mem::replace(&mut self.covered, commit.messages);
         let took = if has_grown { self.silent_for } else { self.silent_for - step };
         // A batch holds no record that came long after it began.
-        let is_batch = !is_first && commit.freshest >= Some(self.silent_for / 2.0 - step);
-        self.outrun_after = (is_batch && at_least(self.due) > OUTRUN * commit.messages).then_some(took);
+        let was_fetched_at_once = !is_first && commit.freshest >= Some(self.silent_for / 2.0 - step);
+        self.outrun_after =
+            (was_fetched_at_once && at_least(self.due) > OUTRUN * commit.messages).then_some(took);
         let work = Work { messages: commit.messages, secs: self.silent_for };
         // Of few messages that took time, some may have been quick by luck.
         let sure = if commit.is_fresh(step) { commit.messages } else { at_least(commit.messages) };

@@ -134,10 +134,10 @@ impl Estimator {
             .map(|speed| self.partitions.ends.rate(LASTING) / speed);
         self.trials.begin(rescale, &self.partitions, &self.progress, self.throughput(), load);
         let (speed, members) = (&self.progress.speed, f64::from(rescale.to * input.members_per_pod));
-        let is_in_doubt = speed.most(input.target, input.observation.at) != Some(speed.sure());
+        let may_be_faster = speed.most(input.target, input.observation.at) != Some(speed.sure());
         if rescale.to > rescale.from {
             self.progress.expect_warm_up();
-        } else if is_in_doubt && members > 0.0 && self.rate(SHOWN_WINDOW) > speed.sure() * members {
+        } else if may_be_faster && members > 0.0 && self.rate(SHOWN_WINDOW) > speed.sure() * members {
             // A try of fewer pods is judged by what they do, not by the speed that it is to test.
             self.progress.speed.doubt();
         }

@@ -206,8 +206,8 @@ impl Trials {
                 ));
             }
         }
-        let all_work = roster.short_since.is_none() && !progress.is_resuming(input, roster);
-        if stays_calm && all_work && self.open.take().is_some() {
+        let all_work = || roster.short_since.is_none() && !progress.is_resuming(input, roster);
+        if self.open.take_if(|_| stays_calm && all_work()).is_some() {
             self.failures = 0;
         }
 

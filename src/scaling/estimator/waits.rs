@@ -121,14 +121,13 @@ impl Estimator {
     }
 
     fn find_blocking(&mut self, input: &Input) {
-        let queues_in_order = input.observation.members().iter().all(|member| member.client_id == LIBRDKAFKA);
         let (now, patience) = (self.partitions.at, self.progress.patience());
         for topic in 0..self.partitions.topics.len() {
             let Some(delay) = self.partitions.topics[topic].standing.delay else { continue };
             let first = |topic| self.partitions.cursors.partition_point(|cursor| cursor.topic < topic);
             let indices = first(topic)..first(topic + 1);
             let members = self.holdings(indices.clone());
-            let overtaking = self.overtaking(indices, &members, delay, queues_in_order);
+            let overtaking = self.overtaking(input, indices, &members, delay);
             // A member that handles only overdue records is busy, not blocked.
             let may_block = now - self.roster.assigned_at < delay + patience
                 && members.iter().all(|member| member.newest_covered <= delay + patience);
@@ -159,10 +158,10 @@ impl Estimator {
 
     fn overtaking(
         &self,
+        input: &Input,
         indices: Range<usize>,
         members: &[Holding],
         delay: Secs,
-        queues_in_order: bool,
     ) -> Vec<Overtaking> {
         let Self { partitions, progress, roster, .. } = self;
         // The ages of records from before the watch are too rough to compare.
@@ -170,6 +169,7 @@ impl Estimator {
         if !partitions.cursors[indices.clone()].iter().all(is_dated) {
             return Vec::new();
         }
+        let queues_in_order = input.observation.members().iter().all(|member| member.client_id == LIBRDKAFKA);
         let overtakes = |index: usize| {
             let (cursor, member) = (&partitions.cursors[index], &members[roster.owner(index)?]);
             let is_prompt = partitions.age(index, cursor.moved_from?) <= delay + progress.patience() / 2.0;
