@@ -1,7 +1,7 @@
 //! Commits that come rarely, by count, or a little late.
 
-use simulation::scaling::Reason;
-use simulation::simulate::{Client, Commits, Incident, Skew, Trace, Workload};
+use simulation::scaling::{Assignor, Reason};
+use simulation::simulate::{Client, Commits, Incident, Rebalance, Skew, Trace, Workload};
 
 use crate::scenario::*;
 
@@ -111,6 +111,17 @@ fn more_than_a_known_count_is_a_queue_so_its_pods_are_not_taken_back_as_useless(
     let mut run = start(&trace, &workload);
     let counts = run.counts_in(HOUR);
     assert!(counts.len() <= 8 && run.replicas() > 1, "{counts:?}");
+
+    // After a backlog, a try of one pod fails before any speed is measured.
+    for backlog in [10_000.0, 60_000.0] {
+        let sticky =
+            Workload { assignor: Assignor::Sticky, rebalance: Rebalance::Cooperative, ..workload.clone() };
+        let mut run = start(&trace, &sticky);
+        run.counts_in(153);
+        run.suffer(Incident::Backlog(backlog));
+        let counts = run.counts_in(HOUR);
+        assert!(counts.len() <= 8 && run.replicas() > 1, "{backlog}: {counts:?}");
+    }
 }
 
 #[test]
